@@ -10,6 +10,11 @@ FRAME_SHAPES_KEPT = 8
 BATCH_SIZES = (1, 4, 8, 16, 32, 64)  # On a device, crops are padded to one of these.
 
 
+def anchors_of(points: Array) -> Array:
+    """What the pose is fitted to. A network that gives no anchors has its points used."""
+    return points[..., 5:] if points.shape[-1] > 5 else points[..., :2]
+
+
 class Backend(ABC):
     """Holds one frame at a time, so it serves one thread. Cameras may take turns on it."""
 

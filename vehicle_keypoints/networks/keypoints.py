@@ -18,9 +18,14 @@ def cells(side_px: int) -> int:
     return -(-side_px // STRIDE)
 
 
-class CropEstimates(NamedTuple):
+class Located(NamedTuple):
     heatmap_logits: Tensor  # (N, K, H * W)
-    points: Tensor  # (N, K, 2) crop pixels, from the crop's top left corner
+    places: Tensor  # (N, K, 2) crop pixels, from the crop's top left corner
+
+
+class CropEstimates(NamedTuple):
+    points: Located
+    anchors: Located | None
     log_sigmas: Tensor  # (N, K, 2)
     visible_logits: Tensor  # (N, K)
     vehicle_logits: Tensor  # (N,) whether the box frames a vehicle
@@ -28,11 +33,20 @@ class CropEstimates(NamedTuple):
 
 
 class KeypointNetwork(nn.Module):
-    def __init__(self, keypoints: int, backbone: str = "hrnet_tiny", **options: Any) -> None:
+    """If `anchored`, each point has an anchor too: where the class's shape would have it.
+
+    A lamp sits high on one car and low on the next. Users want the lamp, and the pose fit wants
+    a place that is the same on every car.
+    """
+
+    def __init__(
+        self, keypoints: int, backbone: str = "hrnet_tiny", anchored: bool = False, **options: Any
+    ) -> None:
         super().__init__()
         self.backbone = keypoint_backbone(backbone, **options)
         widths = self.backbone.widths
         self.heatmaps = nn.Conv2d(widths[0], keypoints, 1)
+        self.anchor_heatmaps = nn.Conv2d(widths[0], keypoints, 1) if anchored else None
         self.summary = nn.Sequential(nn.Linear(widths[-1], _SUMMARY_WIDTH), nn.ReLU())
         # Five numbers a point: an offset from the heatmap's mean, which lets a point lie outside
         # the crop, two sigmas, and visibility.
@@ -64,26 +78,32 @@ class KeypointNetwork(nn.Module):
             return self._heads(fine.float(), coarse.float())
 
     def _heads(self, fine: Tensor, coarse: Tensor) -> CropEstimates:
-        logits = self.heatmaps(fine).flatten(2)
+        logits = (self.anchor_heatmaps or self.heatmaps)(fine).flatten(2)
         weights = logits.softmax(-1)
         summary = self.summary(coarse.mean((2, 3)))
         extras = self.point_from_features(weights @ fine.flatten(2).transpose(1, 2))
         extras = extras + self.point_from_summary(summary).unflatten(1, (-1, 5))
-        points = weights @ cell_centres(fine, STRIDE) + extras[..., :2] * (2 * STRIDE)
+        centres, offsets = cell_centres(fine, STRIDE), extras[..., :2] * (2 * STRIDE)
+        points, anchors = Located(logits, weights @ centres + offsets), None
+        if self.anchor_heatmaps:
+            logits = self.heatmaps(fine).flatten(2)
+            points, anchors = Located(logits, logits.softmax(-1) @ centres + offsets), points
         vehicle = self.vehicle(summary)
         log_sigmas = (extras[..., 2:4] + 1.5).clamp(-2.0, 5.0)
         return CropEstimates(
-            logits, points, log_sigmas, extras[..., 4], vehicle[:, 0], vehicle[:, 1:]
+            points, anchors, log_sigmas, extras[..., 4], vehicle[:, 0], vehicle[:, 1:]
         )
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """(N, H, W, 3) BGR bytes to points and vehicles.
 
-        points (N, K, 5): x, y, their sigmas, and the probability of being visible.
+        points (N, K, 5): x, y, their sigmas, and the probability of being visible. An anchored
+            network adds the anchor's x and y.
         vehicles (N, 4): the probability of being a vehicle, and length, width, height in metres.
         """
         found = self.estimates(normalise(pixels))
         visible = found.visible_logits.sigmoid()[..., None]
-        points = torch.cat([found.points, found.log_sigmas.exp(), visible], -1)
+        anchors = [found.anchors.places] if found.anchors else []
+        points = torch.cat([found.points.places, found.log_sigmas.exp(), visible, *anchors], -1)
         vehicles = torch.cat([found.vehicle_logits.sigmoid()[:, None], found.log_size_m.exp()], -1)
         return points, vehicles

@@ -55,5 +55,5 @@ def annotate(
         is_placed = np.isfinite(pixels).all(-1) & (points_m[:, 2] > _NEAREST_M)
         rows = zip(names, np.c_[pixels, visible], is_placed, strict=True)
         keypoints = {name: row for name, row, has_place in rows if has_place}
-        annotations.append(Annotation(box, label, keypoints, cuboid.size_m))
+        annotations.append(Annotation(box, label, keypoints, cuboid.size_m, is_projected=True))
     return annotations

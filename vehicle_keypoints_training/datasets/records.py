@@ -24,6 +24,7 @@ class Annotation:
     keypoints: Mapping[str, Array] = field(default_factory=dict)
     size_m: Array | None = None
     area: float | None = None  # in square pixels, where the dataset gives one for COCO's OKS
+    is_projected: bool = False  # Its points are a class's shape, stretched to its 3D box.
     is_model_labelled: bool = False  # made by `label`, and not changed by a person since
     is_from_shipped: bool = False  # first made with the shipped weights or shape
 

@@ -10,6 +10,7 @@ import numpy as np
 from vehicle_keypoints.core import boxes as box_math
 from vehicle_keypoints.core import windows
 from vehicle_keypoints.core.arrays import Array
+from vehicle_keypoints.core.backend import anchors_of
 from vehicle_keypoints.core.schema import Schema
 from vehicle_keypoints_training.datasets.records import Annotation, Picture
 from vehicle_keypoints_training.tasks.base import Runner
@@ -54,7 +55,7 @@ class Predictions:
     vehicles: Sequence[Instance]
     boxes: Array
     truth: Array  # (N, K, 3): x, y and visibility, NaN without a label
-    points: Array  # (N, K, 2)
+    points: Array  # (N, K, 2); anchors, where the labels are projected
     sigmas: Array  # (N, K, 2)
     summaries: Array  # (N, 4): the chance of being a vehicle, and its size
 
@@ -75,10 +76,13 @@ def predict(
 ) -> Predictions:
     parts = []
     for start in range(0, len(vehicles), _BATCH):
-        pixels, views = crops(vehicles[start : start + _BATCH], size)
+        batch = vehicles[start : start + _BATCH]
+        pixels, views = crops(batch, size)
         points, summaries = run(pixels)
+        is_projected = np.array([vehicle.is_projected for _, vehicle in batch])[:, None, None]
+        places = np.where(is_projected, anchors_of(points), points[..., :2])
         sigmas = points[..., 2:4] * views[:, None, [0, 1], [0, 1]]
-        parts.append((windows.to_frame(views, points[..., :2]), sigmas, summaries))
+        parts.append((windows.to_frame(views, places), sigmas, summaries))
     return Predictions(
         vehicles,
         np.array([vehicle.box for _, vehicle in vehicles]),
@@ -93,7 +97,8 @@ def calibration(sets: Sequence[Predictions], saw_backgrounds: bool) -> dict[str,
         [np.abs(each.points - each.truth[..., :2]) / each.sigmas for each in sets]
     )
     summaries = np.concatenate([each.summaries for each in sets])
-    sizes = [vehicle.size_m for each in sets for _, vehicle in each.vehicles]
+    # A close-up tells its car's size far better than a street does.
+    sizes = [None if p.is_cutout else v.size_m for each in sets for p, v in each.vehicles]
     size_errors = [
         np.log(row[1:] / size)
         for row, size in zip(summaries, sizes, strict=True)

@@ -5,16 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from vehicle_keypoints.core import boxes as box_math
 from vehicle_keypoints.core import windows
 from vehicle_keypoints.core.arrays import Array
 from vehicle_keypoints.core.errors import InputError
 from vehicle_keypoints.core.schema import Schema
-from vehicle_keypoints.networks.keypoints import STRIDE, KeypointNetwork, cells
+from vehicle_keypoints.networks.keypoints import KeypointNetwork
 from vehicle_keypoints.networks.layers import normalise
 from vehicle_keypoints_training import augment, schemas
 from vehicle_keypoints_training.datasets import Dataset
@@ -39,9 +37,9 @@ from vehicle_keypoints_training.tasks.base import (
     pick_weighted,
     weighted_score,
 )
+from vehicle_keypoints_training.tasks.keypoint_losses import keypoint_losses
 
 _EMPTY_CROP_CHANCE = 0.09
-_HEATMAP_SIGMA_CELLS = 0.8
 _SMALLEST_BOX_PX = 8
 _MOST_TRIES = 50
 _CALIBRATION_BATCHES = 16
@@ -102,6 +100,7 @@ class KeypointTask(Task):
         return {
             "pixels": image,
             "points": points.astype(np.float32),
+            "is_projected": np.array(vehicle.is_projected),
             "is_vehicle": np.array(fit, np.float32),
             "log_size_m": np.log(size_m).astype(np.float32),
         }
@@ -185,34 +184,7 @@ class KeypointTask(Task):
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         assert isinstance(network, KeypointNetwork)
-        found = network.estimates(normalise(batch["pixels"]))
-        width, height = self.input_size
-        target, visible = batch["points"][..., :2], batch["points"][..., 2]
-        labelled = target.isfinite().all(-1)
-        # Points far outside a crop would otherwise dominate it.
-        target = target.nan_to_num().clamp(-width, 2 * width)
-        heatmaps = _gaussians(target[..., 1], height)[..., None] * _gaussians(
-            target[..., 0], width
-        ).unsqueeze(-2)
-        cross_entropy = -(heatmaps.flatten(2) * found.heatmap_logits.log_softmax(-1)).sum(-1)
-        error = (found.points - target).abs()
-        # A Laplace likelihood. Sigma learns from the error but does not excuse it, or hard
-        # crops would stop teaching.
-        surprise = 2**0.5 * error.detach() / found.log_sigmas.exp() + found.log_sigmas
-        seen = functional.binary_cross_entropy_with_logits(
-            found.visible_logits, visible.nan_to_num(), reduction="none"
-        )
-        size_error = (found.log_size_m - batch["log_size_m"].nan_to_num()).abs()
-        return {
-            "heatmap": _masked_mean(cross_entropy, labelled),
-            "position": 1.5 * _masked_mean((error / 2).log1p().mean(-1), labelled),
-            "sigma": 0.3 * _masked_mean(surprise.mean(-1), labelled),
-            "visible": 0.5 * _masked_mean(seen, visible.isfinite()),
-            "vehicle": functional.binary_cross_entropy_with_logits(
-                found.vehicle_logits, batch["is_vehicle"]
-            ),
-            "size": 3 * _masked_mean(size_error, batch["log_size_m"].isfinite()),
-        }
+        return keypoint_losses(network.estimates(normalise(batch["pixels"])), batch)
 
     def validate(self, run: Runner) -> dict[str, float]:
         metrics: dict[str, float] = {}
@@ -243,21 +215,11 @@ def _with_absences(dataset: Dataset) -> list[Instance]:
     """A set that marks no point as hidden leaves hidden ones out, which teaches visibility too."""
     vehicles = instances(dataset.training)
     flags = np.array([point[2] for _, each in vehicles for point in each.keypoints.values()])
-    if dataset.schema is None or not (flags == 1).all():
+    # car_parts also leaves out what it shows and cannot name, such as a lone wheel.
+    if dataset.schema is None or dataset.spec.format == "car_parts" or not (flags == 1).all():
         return vehicles
     absent = dict.fromkeys(dataset.schema.names, np.array([np.nan, np.nan, 0]))
     return [
         (picture, replace(each, keypoints={**absent, **each.keypoints}) if each.keypoints else each)
         for picture, each in vehicles
     ]
-
-
-def _gaussians(centres_px: Tensor, side_px: int) -> Tensor:
-    """Distributions over one axis's cells. A point outside the crop falls to its edge."""
-    places = torch.arange(cells(side_px), device=centres_px.device) + 0.5
-    centres = centres_px.clamp(0, side_px)[..., None] / STRIDE
-    return (-0.5 * ((places - centres) / _HEATMAP_SIGMA_CELLS) ** 2).softmax(-1)
-
-
-def _masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum() / mask.sum().clamp(min=1)

@@ -117,4 +117,5 @@ def _add(rows: Rows, camera: Camera | None, given: Mapping[str, str], draft: Dra
             else:
                 draft.add(meaning, box)
     for each in annotate(solids, camera) if camera else ():
-        draft.add(each.label or classes.VEHICLE, each.box, each.keypoints, size_m=each.size_m)
+        meaning = each.label or classes.VEHICLE
+        draft.add(meaning, each.box, each.keypoints, size_m=each.size_m, is_projected=True)

@@ -1,0 +1,59 @@
+# The shipped keypoint network's last stage: drawn wheels and lamps, and many more roads.
+# The model card says where the data is from.
+task: keypoints
+start: runs/first
+input_size: [96, 64]
+epochs: 76
+seed: 2
+samples_per_epoch: 9600
+batch_size: 32
+optimizer: {name: muon, learning_rate: 0.0018, weight_decay: 0.08}
+augmentation: {misframed: 0.24, half_body: 0.16}
+datasets:
+  - name: kitti_object
+    format: kitti
+    path: ../shared/data/kitti_object
+    licence: CC BY-NC-SA 3.0
+    credit: Geiger, Lenz, Stiller and Urtasun
+    weight: 0.39
+  - name: stanford_cars3d
+    format: stanford
+    path: ../shared/data/stanford_cars3d
+    licence: research use
+    credit: Krause et al. 2013; poses by Wang et al. 2018
+    weight: 0.35
+    validation_fraction: 0.04
+  - name: car_parts
+    format: car_parts
+    path: ../shared/data/car_parts
+    licence: none stated
+    credit: Pasupa et al. 2021
+    weight: 0.11
+  - name: generated
+    format: generated
+    licence: Apache-2.0
+    weight: 0.035
+  # These have boxes alone. They teach the network what is a vehicle and what is not.
+  - name: voc2007
+    format: voc
+    path: ../shared/data/voc2007
+    licence: research use
+    credit: Everingham et al.
+    weight: 0.015
+  - name: bdd100k
+    format: yolo
+    path: ../data/bdd100k
+    licence: non-profit use
+    credit: Yu et al. 2020
+    weight: 0.075
+    validation_fraction: 0.06
+  - name: dhaka
+    format: yolo
+    path: ../data/dhaka
+    licence: none stated
+    credit: Dhaka-AI 2020, as Ashfak Yeafi's Road Vehicle Images
+    weight: 0.025
+    validation_fraction: 0.04
+    classes:
+      {ambulance: truck, army vehicle: truck, garbagevan: truck, human hauler: truck, policecar: car,
+       auto rickshaw: ignore, three wheelers -CNG-: ignore, van: ignore}

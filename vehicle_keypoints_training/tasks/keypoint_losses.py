@@ -1,0 +1,75 @@
+"""What the keypoint network is taught of each crop."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from vehicle_keypoints.networks.keypoints import STRIDE, CropEstimates, Located, cells
+from vehicle_keypoints_training.tasks.base import Batch
+
+_HEATMAP_SIGMA_CELLS = 0.8
+# How far a point may lie from its anchor at no cost, as a share of the crop's sides.
+_SLACK = 0.06
+_LOOSE_HEATMAP_WEIGHT = 0.04
+
+
+def keypoint_losses(found: CropEstimates, batch: Batch) -> dict[str, Tensor]:
+    height, width = batch["pixels"].shape[1:3]
+    target, visible = batch["points"][..., :2], batch["points"][..., 2]
+    labelled = target.isfinite().all(-1)
+    # Points far outside a crop would otherwise dominate it.
+    target = target.nan_to_num().clamp(-width, 2 * width)
+    rows, columns = _gaussians(target[..., 1], height), _gaussians(target[..., 0], width)
+    heatmaps = (rows[..., None] * columns.unsqueeze(-2)).flatten(2)
+
+    def misses(head: Located) -> tuple[Tensor, Tensor]:
+        cross_entropy = -(heatmaps * head.heatmap_logits.log_softmax(-1)).sum(-1)
+        return cross_entropy, (head.places - target).abs()
+
+    taught, loose = found.points, {}
+    if found.anchors:
+        # Projected labels teach anchors, and drawn ones points. Each keeps the other kind near.
+        is_projected = batch["is_projected"][:, None, None]
+        taught = _chosen(is_projected, found.anchors, found.points)
+        cross_entropy, error = misses(_chosen(is_projected, found.points, found.anchors))
+        beyond = (error - _SLACK * error.new_tensor([width, height])).clamp(min=0)
+        cost = _LOOSE_HEATMAP_WEIGHT * cross_entropy + _robust(beyond) / 2
+        loose = {"loose": _masked_mean(cost, labelled)}
+    cross_entropy, error = misses(taught)
+    # A Laplace likelihood. Sigma learns from the error but does not excuse it, or hard crops
+    # would stop teaching.
+    surprise = 2**0.5 * error.detach() / found.log_sigmas.exp() + found.log_sigmas
+    seen = functional.binary_cross_entropy_with_logits(
+        found.visible_logits, visible.nan_to_num(), reduction="none"
+    )
+    size_error = (found.log_size_m - batch["log_size_m"].nan_to_num()).abs()
+    return {
+        "heatmap": _masked_mean(cross_entropy, labelled),
+        "position": 1.5 * _masked_mean(_robust(error), labelled),
+        "sigma": 0.3 * _masked_mean(surprise.mean(-1), labelled),
+        "visible": 0.5 * _masked_mean(seen, visible.isfinite()),
+        "vehicle": functional.binary_cross_entropy_with_logits(
+            found.vehicle_logits, batch["is_vehicle"]
+        ),
+        "size": 3 * _masked_mean(size_error, batch["log_size_m"].isfinite()),
+        **loose,
+    }
+
+
+def _chosen(is_first: Tensor, first: Located, second: Located) -> Located:
+    return Located(*(torch.where(is_first, *pair) for pair in zip(first, second, strict=True)))
+
+
+def _robust(error_px: Tensor) -> Tensor:
+    return (error_px / 2).log1p().mean(-1)
+
+
+def _gaussians(centres_px: Tensor, side_px: int) -> Tensor:
+    """Distributions over one axis's cells. A point outside the crop falls to its edge."""
+    places = torch.arange(cells(side_px), device=centres_px.device) + 0.5
+    centres = centres_px.clamp(0, side_px)[..., None] / STRIDE
+    return (-0.5 * ((places - centres) / _HEATMAP_SIGMA_CELLS) ** 2).softmax(-1)
+
+
+def _masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum() / mask.sum().clamp(min=1)
