@@ -51,6 +51,17 @@ def paste(image: Array, patch: Array, box: Array, rng: np.random.Generator) -> A
     return mask
 
 
+def paste_posts(image: Array, rng: np.random.Generator) -> None:
+    """Covers a few upright strips, as posts and people do, with bits of the picture's own edge."""
+    height, width = image.shape[:2]
+    for _ in range(rng.integers(1, 4)):
+        across = min(int(rng.integers(2, 10)), width)
+        left, top = rng.integers(width - across + 1), rng.integers(height // 2)
+        source = rng.integers(width - across + 1)
+        patch = image[: rng.integers(2, height // 4), source : source + across]
+        image[top:, left : left + across] = cv2.resize(patch, (across, int(height - top)))
+
+
 def turned(window: Array, size: tuple[int, int], angle_deg: float, mirror: bool) -> Array:
     """`window`, mirrored and with the frame turned about the window's centre."""
     centre = window @ (size[0] / 2, size[1] / 2, 1)

@@ -1,5 +1,6 @@
 """A centre-heatmap vehicle detector on a three-level feature pyramid."""
 
+import math
 from typing import Any, NamedTuple
 
 import torch
@@ -16,6 +17,7 @@ from vehicle_keypoints.networks.layers import (
 
 STRIDE = 8
 CANDIDATES = 128
+_UNIT_PX = 2 * STRIDE  # of the boxes' offsets and half sizes
 # Training shows the network vehicles up to this size (the root of the box's area). Larger ones
 # are found in a second pass over a shrunken picture, which costs a sixteenth of the first.
 LARGEST_VEHICLE_PX = 150
@@ -44,28 +46,33 @@ class Detector(nn.Module):
 
     def maps(self, image: Tensor) -> DetectorMaps:
         """What training supervises, from a normalised image."""
-        fine, middle, coarse = self.backbone(image)
-        middle = _add_upsampled(middle, self.from_coarse(coarse))
-        fine = _add_upsampled(fine, self.from_middle(middle))
-        fine = self.neck(fine)
-        with torch.autocast(image.device.type, enabled=False):
-            output = self.head(fine.float())
+        output = self._output(image)
         cells = output.flatten(2).transpose(1, 2)
-        half_size = cells[..., 3:5].clamp(max=4.0).exp() * (2 * STRIDE)
-        centre = cell_centres(output, STRIDE) + cells[..., 1:3] * (2 * STRIDE)
-        boxes = torch.cat([centre - half_size, centre + half_size], -1)
+        boxes = _boxes(cells, cell_centres(output, STRIDE))
         return DetectorMaps(output[:, 0], boxes, cells[..., 5:])
 
     def forward(self, pixels: Tensor) -> Tensor:
         """(1, H, W, 3) BGR bytes to (CANDIDATES, 5 + classes): box, score, class probabilities."""
-        image = normalise(pixels)
-        small = _peaks(self.maps(image), 1, 0, LARGEST_VEHICLE_PX)
-        shrunken = self.maps(functional.avg_pool2d(image, SHRINK))
-        large = _peaks(shrunken, SHRINK, SMALLEST_SHRUNKEN_VEHICLE_PX, 10_000)
-        rows = torch.cat([small, large])
+        pixels = pixels.float()  # TensorRT cannot slice bytes.
+        shrunken = normalise(pixels[:, SHRINK // 2 :: SHRINK, SHRINK // 2 :: SHRINK])
+        passes = [
+            _peaks(self._output(normalise(pixels)), 1, 1, LARGEST_VEHICLE_PX),
+            _peaks(self._output(shrunken), SHRINK, SMALLEST_SHRUNKEN_VEHICLE_PX, 10_000),
+        ]
+        scores, cells, places = (torch.cat(each, -1) for each in zip(*passes, strict=True))
         # A fixed number of rows, rather than suppression in the graph, suits CUDA graphs.
-        best = rows.index_select(0, rows[:, 4].topk(CANDIDATES).indices)
-        return torch.cat([best[:, :5], best[:, 5:].softmax(-1)], -1)
+        scores, best = scores.topk(CANDIDATES)
+        cells, places = cells.index_select(1, best).T, places.index_select(1, best).T
+        boxes = _boxes(cells, places[:, :2]) * places[:, 2:]
+        return torch.cat([boxes, scores[:, None], cells[:, 5:].softmax(-1)], -1)
+
+    def _output(self, image: Tensor) -> Tensor:
+        """For each cell: the centre's logit, its offset, the box's log size, and class logits."""
+        fine, middle, coarse = self.backbone(image)
+        middle = _add_upsampled(middle, self.from_coarse(coarse))
+        fine = self.neck(_add_upsampled(fine, self.from_middle(middle)))
+        with torch.autocast(image.device.type, enabled=False):
+            return self.head(fine.float())
 
 
 def _add_upsampled(fine: Tensor, coarse: Tensor) -> Tensor:
@@ -73,11 +80,20 @@ def _add_upsampled(fine: Tensor, coarse: Tensor) -> Tensor:
     return torch.relu(fine + upsampled[..., : fine.shape[2], : fine.shape[3]])
 
 
-def _peaks(maps: DetectorMaps, scale: int, smallest_px: int, largest_px: int) -> Tensor:
-    """A row for each cell, whose score is 0 unless it is a peak of a size in range."""
-    logits, boxes = maps.centre_logits[:, None], maps.boxes[0]
-    is_peak = (logits >= functional.max_pool2d(logits, 3, 1, 1)).reshape(-1, 1)
-    size = ((boxes[:, 2:3] - boxes[:, 0:1]) * (boxes[:, 3:4] - boxes[:, 1:2])).sqrt()
-    wanted = is_peak & (size > smallest_px) & (size < largest_px)
-    score = logits.reshape(-1, 1).sigmoid() * wanted.float()
-    return torch.cat([boxes * scale, score, maps.class_logits[0]], -1)
+def _boxes(cells: Tensor, centres_px: Tensor) -> Tensor:
+    half_size = cells[..., 3:5].clamp(max=4.0).exp() * _UNIT_PX
+    centre = centres_px + cells[..., 1:3] * _UNIT_PX
+    return torch.cat([centre - half_size, centre + half_size], -1)
+
+
+def _peaks(output: Tensor, scale: int, smallest_px: int, largest_px: int) -> tuple[Tensor, ...]:
+    """A column for each cell: its score, its output, and its x, y and `scale`.
+
+    The score is 0 unless the cell is a peak of a size in range.
+    """
+    logits, log_area = output[:, :1], output[:, 3:4] + output[:, 4:5]
+    least, most = (2 * math.log(side / (2 * _UNIT_PX)) for side in (smallest_px, largest_px))
+    is_peak = logits >= functional.max_pool2d(logits, 3, 1, 1)
+    scores = logits.sigmoid() * (is_peak & (log_area > least) & (log_area < most)).float()
+    places = functional.pad(cell_centres(output, STRIDE), (0, 1), value=scale)
+    return scores.flatten(), output[0].flatten(1), places.T

@@ -34,6 +34,9 @@ LONG_SIDE_PX = 640
 _SMALLEST_HEIGHT_PX = 7
 _SCORED_HEIGHT_PX = 13  # at the detector's scale: KITTI's 25 px
 _CALIBRATION_PICTURES = 48
+_MOST_EMPTY_SHARE = 0.25  # of the samples from one dataset
+_SECOND_PASS_CHANCE = 0.06
+_THINNEST_CUT_PX = 12  # of a vehicle that is mostly outside the window
 _NO_BOXES = np.zeros((0, 4))
 
 
@@ -44,6 +47,7 @@ class DetectorTask(Task):
         if not self._scenes:
             raise InputError("the detector needs whole scenes, and these pictures are cut-outs")
         self._cutouts = [p for each in datasets for p in each.training if p.is_cutout]
+        self._chances = [np.cumsum(_chances(each.training)) for each in self._scenes]
         scene_weight = sum(each.spec.weight for each in self._scenes)
         self._paste_chance = 1 - scene_weight / sum(each.spec.weight for each in datasets)
 
@@ -58,6 +62,8 @@ class DetectorTask(Task):
         if rng.random() < self._paste_chance:
             pasted = self._paste_cutout(image, boxes, rng)
             boxes, classes = np.r_[boxes, pasted], classes + [-1] * len(pasted)
+        if rng.random() < settings.occlusion:
+            augment.paste_posts(image, rng)
         if rng.random() < settings.blur:
             image = augment.degrade(image, rng, 1.6)
         image = augment.recolour(image, rng, settings.colour)
@@ -70,7 +76,9 @@ class DetectorTask(Task):
         frame = np.array(picture.pixels().shape[1::-1])
         scale = frame.max() / LONG_SIDE_PX / np.exp(rng.uniform(*np.log(zoom)))
         centre = rng.random(2) * frame
-        if picture.vehicles and rng.random() < 0.75:
+        if rng.random() < _SECOND_PASS_CHANCE:  # Or that pass would take a whole street for a bus.
+            scale = frame.max() / LONG_SIDE_PX * SHRINK * rng.uniform(0.7, 1.1)
+        elif picture.vehicles and rng.random() < 0.75:
             box = picture.vehicles[rng.integers(len(picture.vehicles))].box
             if np.sqrt(box_math.areas(box)) / scale > LARGEST_VEHICLE_PX and rng.random() < 0.85:
                 scale *= SHRINK  # as the second pass will see it
@@ -128,8 +136,16 @@ class DetectorTask(Task):
             yield _whole_view(self._any_scene(rng)[1])[0]
 
     def _any_scene(self, rng: np.random.Generator) -> tuple[Dataset, Picture]:
-        dataset = self._scenes[pick_weighted(rng, [each.spec.weight for each in self._scenes])]
-        return dataset, dataset.training[rng.integers(len(dataset.training))]
+        index = pick_weighted(rng, [each.spec.weight for each in self._scenes])
+        dataset, chances = self._scenes[index], self._chances[index]
+        return dataset, dataset.training[np.searchsorted(chances, rng.random() * chances[-1])]
+
+
+def _chances(pictures: list[Picture]) -> Array:
+    """Pictures without vehicles teach less, so a set that is mostly those shows them less often."""
+    is_empty = np.array([not each.vehicles for each in pictures])
+    odds = _MOST_EMPTY_SHARE / (1 - _MOST_EMPTY_SHARE)
+    return np.where(is_empty, min(1, odds * max((~is_empty).sum(), 1) / max(is_empty.sum(), 1)), 1)
 
 
 def _whole_view(picture: Picture) -> tuple[Array, Array, windows.Size]:
@@ -160,7 +176,7 @@ def encode(boxes: Array, classes: list[int], ignored: Array, size: windows.Size)
         if extent.min() <= 0 or np.sqrt(whole) > 1.7 * LARGEST_VEHICLE_PX:
             continue  # Too large for this pass: its parts are background.
         if (
-            box_math.areas(box) < 0.25 * whole
+            box_math.areas(box) < (0.25 if extent.min() < _THINNEST_CUT_PX else 0.1) * whole
             or extent.min() < _SMALLEST_HEIGHT_PX
             or np.sqrt(whole) > 1.2 * LARGEST_VEHICLE_PX
         ):
