@@ -98,3 +98,11 @@ def test_a_change_of_mind_about_size_is_not_motion():
             assert (
                 np.abs(tracked.motions.velocity_mps[2]).max() < 1.2
             )  # the parked one; 4 m in a step
+
+
+def test_may_follow_looks_where_a_track_will_be():
+    tracker, box, shift = Tracker(), np.array([[100.0, 100, 160, 140]]), np.array([30, 0, 30, 0])
+    for step in range(3):
+        tracker.update(step * 10**8, box + step * shift, np.ones(1), None, "camera", Settings())
+    boxes = np.r_[box + 4 * shift, box + 2 * shift, box + 300]
+    assert tracker.may_follow(boxes, 4 * 10**8).tolist() == [True, False, False]

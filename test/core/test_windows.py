@@ -34,3 +34,22 @@ def test_rows_become_clipped_boxes_with_one_for_each_vehicle():
     found = decode(np.c_[rows, np.eye(3)[[0, 1, 2, 0]]], np.eye(2, 3) * 2, (240, 100), 0.3)
     assert found.boxes.tolist() == [[20, 20, 100, 80], [180, 40, 240, 100]]
     assert found.class_probabilities.argmax(-1).tolist() == [0, 2]
+
+
+def test_a_row_or_two_of_overshoot_costs_no_step_of_padding():
+    assert windows.detector_window((1242, 375), 640)[1] == (640, 192)
+    assert windows.detector_window((1920, 1080), 640)[1] == (640, 384)
+
+
+@given(st.integers(8, 2000), st.integers(8, 2000))
+def test_the_whole_frame_is_sampled_as_any_window_is(width, height):
+    rows, columns = np.indices((height, width)) * 37 % 255
+    frame = np.dstack([rows, columns, rows]).astype(np.uint8)
+    window, size = windows.detector_window((width, height), 640)
+    found = np.zeros((*size[::-1], 3), np.uint8)
+    windows.sample_whole(frame, window, found)
+    differs = np.abs(found.astype(int) - windows.sample(frame, window, size)).max(-1) > 6
+    # Only the frame's rim may, which one blends with the padding and the other does not.
+    centres = windows.to_frame(window, np.argwhere(differs)[:, ::-1] + 0.5)
+    from_rim = np.minimum(centres, np.abs(centres - (width, height))).min(-1)
+    assert (from_rim <= max(1, window[0, 0])).all()

@@ -1,12 +1,8 @@
 """Compiles a bundle's graphs into TensorRT engines, and caches them. This needs no torch."""
 
-import fcntl
 import importlib
 import importlib.util
 import logging
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,15 +10,14 @@ from typing import Any
 
 import onnx
 
+from vehicle_keypoints.backends.cache import cache_folder, cache_lock, read_sealed, write_sealed
 from vehicle_keypoints.backends.precisions import graph_bytes
 from vehicle_keypoints.core import windows
 from vehicle_keypoints.core.backend import BATCH_SIZES
 from vehicle_keypoints.core.bundle import Bundle, sha256
-from vehicle_keypoints.core.errors import InputError, reading
-from vehicle_keypoints.core.files import write_atomically
+from vehicle_keypoints.core.errors import InputError
 
 _USUAL_BATCH = 8
-_DIGEST_BYTES = 64
 _log = logging.getLogger(__name__)
 
 
@@ -39,11 +34,6 @@ def tensorrt() -> Any:
 def logger() -> Any:
     """TensorRT keeps the first logger that it is given, which must outlive everything."""
     return tensorrt().Logger(tensorrt().Logger.ERROR)
-
-
-def cache_folder() -> Path:
-    root = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(root) / "vehicle_keypoints" / "engines"
 
 
 def types_live_in_graph(library: str, version: str) -> bool:
@@ -81,12 +71,12 @@ class EngineSpec:
 def cached_engine(spec: EngineSpec) -> bytes:
     """The serialised engine, built first if the cache has no sound copy."""
     path = spec.path()
-    with _cache_lock():
-        engine = _read_sealed(path)
+    with cache_lock("lock"):
+        engine = read_sealed(path)
         if engine is None:
             _log.info("Building the %s engine (%s): this can take minutes", spec.network, path)
             engine = build_engine(spec)
-            _write_sealed(path, engine)
+            write_sealed(path, engine)
     return engine
 
 
@@ -117,7 +107,7 @@ def build_engine(spec: EngineSpec) -> bytes:
         if spec.gpu.endswith("(7, 5)"):  # There it lacks the FP32 products that the heads need.
             raise InputError(f"TensorRT-RTX cannot run on {spec.gpu}: install tensorrt instead")
     else:
-        for stored in (_read_sealed(timings) or b"", b""):  # Unlike GPUs share the name "Orin".
+        for stored in (read_sealed(timings) or b"", b""):  # Unlike GPUs share the name "Orin".
             timing_cache = config.create_timing_cache(stored)
             if timing_cache and config.set_timing_cache(timing_cache, ignore_mismatch=False):
                 break
@@ -125,7 +115,7 @@ def build_engine(spec: EngineSpec) -> bytes:
     if engine is None:
         raise InputError(f"TensorRT could not build the {spec.network} engine: see its log above")
     if not is_rtx:
-        _write_sealed(timings, bytes(timing_cache.serialize()))
+        write_sealed(timings, bytes(timing_cache.serialize()))
     return bytes(engine)
 
 
@@ -165,26 +155,3 @@ def _allow_low_precision(network: Any, config: Any, precision: str) -> None:
 
 def _toolchain(gpu: str) -> str:
     return f"{tensorrt().__name__} {tensorrt().__version__} on {gpu}"
-
-
-@contextmanager
-def _cache_lock() -> Iterator[None]:
-    """One process builds while the others wait. The lock ends with its process."""
-    with reading(cache_folder()):
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        lock = (cache_folder() / "lock").open("w")
-    with lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-
-
-def _write_sealed(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, sha256(data).encode() + data)
-
-
-def _read_sealed(path: Path) -> bytes | None:
-    """None for a missing or damaged file, which TensorRT could crash on."""
-    sealed = path.read_bytes() if path.exists() else b""
-    data = sealed[_DIGEST_BYTES:]
-    return data if sealed[:_DIGEST_BYTES] == sha256(data).encode() else None

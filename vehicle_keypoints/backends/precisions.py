@@ -13,21 +13,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 from vehicle_keypoints.core.arrays import Array
 from vehicle_keypoints.core.bundle import Bundle
-from vehicle_keypoints.core.errors import InputError
 
 _CONVOLUTIONS = ("Conv", "ConvTranspose")
 # These work in FP16 too. The number is how many of their first inputs carry features.
 _FEATURE_INPUTS = {"Relu": 1, "Add": 2, "Resize": 1, "Slice": 1, "AveragePool": 1, "MaxPool": 1}
-
-
-def choose_precision(bundle: Bundle, network: str, asked: str, supported: Sequence[str]) -> str:
-    """`supported` is a back end's list, fastest first."""
-    usable = [each for each in supported if each in bundle.info(network).precisions]
-    if asked != "auto" and asked not in usable:
-        raise InputError(
-            f"{bundle.folder}: this back end runs its {network} in {', '.join(usable)}, not {asked}"
-        )
-    return usable[0] if asked == "auto" else asked
 
 
 def graph_bytes(bundle: Bundle, network: str, precision: str, unsigned: bool = False) -> bytes:

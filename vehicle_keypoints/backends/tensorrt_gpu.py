@@ -9,7 +9,6 @@ from torch import Tensor
 
 from vehicle_keypoints.backends import engines
 from vehicle_keypoints.backends.device import DeviceBackend
-from vehicle_keypoints.backends.precisions import choose_precision
 from vehicle_keypoints.backends.self_check import disagreement
 from vehicle_keypoints.core.backend import BATCH_SIZES
 from vehicle_keypoints.core.bundle import NETWORKS, Bundle
@@ -95,7 +94,7 @@ class TensorRtBackend(DeviceBackend):
         gpu = f"{torch.cuda.get_device_name()} {torch.cuda.get_device_capability()}"
         specs = [
             engines.EngineSpec(
-                bundle, name, choose_precision(bundle, name, settings.precision, _PRECISIONS), gpu
+                bundle, name, bundle.precision(name, settings.precision, _PRECISIONS), gpu
             )
             for name in NETWORKS
         ]

@@ -3,7 +3,6 @@
 import torch
 
 from vehicle_keypoints.backends.device import DeviceBackend
-from vehicle_keypoints.backends.precisions import choose_precision
 from vehicle_keypoints.core.bundle import NETWORKS, Bundle
 from vehicle_keypoints.core.settings import ModelSettings
 from vehicle_keypoints.networks.loading import load_network
@@ -11,7 +10,7 @@ from vehicle_keypoints.networks.loading import load_network
 
 class TorchBackend(DeviceBackend):
     def __init__(self, bundle: Bundle, settings: ModelSettings) -> None:
-        precision = choose_precision(bundle, "detector", settings.precision, ("fp32",))
+        precision = bundle.precision("detector", settings.precision, ("fp32",))
         device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         if settings.threads:
             torch.set_num_threads(settings.threads)

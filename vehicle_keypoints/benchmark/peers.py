@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from vehicle_keypoints.backends.openvino_cpu import openvino
+from vehicle_keypoints.backends.openvino_graphs import openvino
 from vehicle_keypoints.benchmark.timing import Contestant
 from vehicle_keypoints.core import windows
 from vehicle_keypoints.core.arrays import Array
@@ -37,11 +37,12 @@ def peers(images: Sequence[Array], boxes: Sequence[Array], folder: Path) -> dict
     import ultralytics
 
     ultralytics.settings.update(sync=False)
-    size = windows.detector_window(images[0].shape[1::-1], _LONG_SIDE_PX)[1]
-    shown = [
-        windows.sample(image, windows.detector_window(image.shape[1::-1], _LONG_SIDE_PX)[0], size)
-        for image in images[:: max(1, len(images) // 8)]
-    ]
+    from ultralytics.data.augment import LetterBox
+
+    size = LetterBox((_LONG_SIDE_PX, _LONG_SIDE_PX), auto=True)(image=images[0]).shape[
+        :2
+    ]  # Its own choice.
+    shown = [LetterBox(size)(image=image) for image in images[:: max(1, len(images) // 8)]]
     inputs = np.ascontiguousarray(np.transpose(shown, (0, 3, 1, 2)), np.float32) / 255
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -11,6 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from vehicle_keypoints.backends import choose_backend, engines, load_backend, why_unavailable
+from vehicle_keypoints.backends.cache import cache_folder
 from vehicle_keypoints.backends.self_check import disagreement
 from vehicle_keypoints.core.bundle import NETWORKS, load_bundle
 from vehicle_keypoints.core.errors import InputError, reading
@@ -67,7 +68,7 @@ def _models(settings: ModelSettings) -> Iterator[Finding]:
 
 
 def _cached_engines() -> Finding:
-    folder = engines.cache_folder()
+    folder = cache_folder()
     if all(any(folder.glob(f"{network}-*.engine")) for network in NETWORKS):
         return Finding(f"engines: some are in {folder}; `engine build` checks that they suit")
     return Finding(

@@ -4,7 +4,7 @@ from argparse import Namespace
 from dataclasses import replace
 
 from vehicle_keypoints.backends import load_backend
-from vehicle_keypoints.backends.engines import cache_folder
+from vehicle_keypoints.backends.cache import cache_folder
 from vehicle_keypoints.core.settings import ModelSettings
 
 

@@ -13,3 +13,8 @@ def with_nulls(rows: Array) -> Any:
     if rows.ndim < 2 or not np.isnan(rows).any():
         return rows.tolist()
     return [None if np.isnan(row).any() else row.tolist() for row in rows]
+
+
+def lengths(vectors: Array) -> Array:
+    """Along the last axis. For a frame's few vectors, `np.linalg.norm` takes twice as long."""
+    return np.sqrt(np.add.reduce(vectors * vectors, -1))

@@ -14,7 +14,7 @@ def centres(boxes: Array) -> Array:
 
 
 def areas(boxes: Array) -> Array:
-    return np.maximum(sizes(boxes), 0).prod(-1)
+    return _area(sizes(boxes))
 
 
 def around(centre: Array, size: Array) -> Array:
@@ -26,7 +26,7 @@ def enclosing(points: Array) -> Array:
 
 
 def clip(boxes: Array, width: int, height: int) -> Array:
-    return np.clip(boxes, 0, (width, height, width, height))
+    return np.minimum(np.maximum(boxes, 0), (width, height, width, height))
 
 
 def contains(boxes: Array, points: Array) -> Array:
@@ -37,10 +37,15 @@ def intersections(first: Array, second: Array) -> Array:
     """(N, M) areas that each pair shares."""
     low = np.maximum(first[:, None, :2], second[None, :, :2])
     high = np.minimum(first[:, None, 2:], second[None, :, 2:])
-    return np.maximum(high - low, 0).prod(-1)
+    return _area(high - low)
 
 
 def ious(first: Array, second: Array) -> Array:
     """(N, M) intersections over unions."""
     shared = intersections(first, second)
     return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9)
+
+
+def _area(sides: Array) -> Array:
+    sides = np.maximum(sides, 0)
+    return sides[..., 0] * sides[..., 1]

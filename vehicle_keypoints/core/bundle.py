@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -67,6 +67,16 @@ class Bundle:
 
     def info(self, network: str) -> NetworkInfo:
         return self.detector if network == "detector" else self.keypoints
+
+    def precision(self, network: str, asked: str, supported: Sequence[str]) -> str:
+        """`supported` is a back end's list, fastest first."""
+        usable = [each for each in supported if each in self.info(network).precisions]
+        if asked != "auto" and asked not in usable:
+            raise InputError(
+                f"{self.folder}: this back end runs its {network} in {', '.join(usable)}, "
+                f"not {asked}"
+            )
+        return usable[0] if asked == "auto" else asked
 
     def read(self, name: str) -> bytes:
         """One of the bundle's files, checked against the manifest."""

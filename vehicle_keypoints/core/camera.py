@@ -1,10 +1,11 @@
 """A calibrated camera: pixels to rays and back, through ROS's three lens models."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from vehicle_keypoints.core.arrays import Array
+from vehicle_keypoints.core.arrays import Array, lengths
 from vehicle_keypoints.core.windows import Size
 
 _COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
@@ -41,9 +42,8 @@ class Camera:
         width, height = frame_size
         if self.size is None:
             # All that is known is that the optical axis is somewhere near the middle.
-            off_centre = np.abs(self.matrix[:2, 2] / frame_size - 0.5)
-            if (off_centre > (0.1, 0.2)).any():
-                x, y = self.matrix[:2, 2]
+            x, y = self.matrix[:2, 2].tolist()
+            if abs(x / width - 0.5) > 0.1 or abs(y / height - 0.5) > 0.2:
                 return f"its principal point ({x:.0f}, {y:.0f}) does not suit {width}x{height}"
         elif self.size != frame_size:
             return f"it is for {self.size[0]}x{self.size[1]}, and the image is {width}x{height}"
@@ -54,7 +54,7 @@ class Camera:
         points_m = points_m @ self.rectification.T
         sideways, depth = points_m[..., :2], points_m[..., 2:]
         if self.model == "equidistant":
-            radius = np.maximum(np.linalg.norm(sideways, axis=-1, keepdims=True), 1e-12)
+            radius = np.maximum(lengths(sideways)[..., None], 1e-12)
             ideal = sideways / radius * np.arctan2(radius, depth)
         else:
             ideal = sideways / np.where(depth > 1e-6, depth, np.nan)
@@ -66,15 +66,19 @@ class Camera:
 
     def rays(self, pixels: Array) -> Array:
         """(..., 2) pixels to (..., 3) unit rays; NaN where the lens model has no inverse."""
-        ideal = (pixels - self.matrix[:2, 2]) @ np.linalg.inv(self.matrix[:2, :2]).T
+        ideal = (pixels - self.matrix[:2, 2]) @ self._from_pixels
         if self.distortion.any():
             ideal = self._undistort(ideal)
-        radius = np.linalg.norm(ideal, axis=-1, keepdims=True)
+        radius = lengths(ideal)[..., None]
         if self.model == "equidistant":
             rays = np.concatenate([ideal * np.sinc(radius / np.pi), np.cos(radius)], -1)
         else:
             rays = np.concatenate([ideal, np.ones_like(radius)], -1) / np.hypot(radius, 1)
         return rays @ self.rectification
+
+    @cached_property
+    def _from_pixels(self) -> Array:
+        return np.linalg.inv(self.matrix[:2, :2]).T
 
     def _distort(self, ideal: Array) -> Array:
         coefficients = np.r_[self.distortion, np.zeros(8)]

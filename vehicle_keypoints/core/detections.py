@@ -33,15 +33,14 @@ def decode(rows: Array, window: Array, frame_size: Size, min_score: float) -> De
 
 def without_repeats(boxes: Array, points_px: Array) -> Array:
     """Which rows to keep. A vehicle and a part of it have two boxes, but one skeleton."""
-    gaps_px = np.abs(points_px[:, None] - points_px).sum(-1).mean(-1)
+    gaps_px = np.abs(points_px[:, None] - points_px).sum((2, 3)) / points_px.shape[1]
     sides_px = np.sqrt(box_math.areas(boxes))
     is_same = gaps_px < _SAME_VEHICLE_GAP * np.maximum(sides_px[:, None], sides_px)
     return _suppressed(is_same, np.ones(len(boxes), bool))
 
 
 def _suppressed(is_same: Array, keep: Array) -> Array:
-    beats = np.triu(is_same, 1)
-    for index in np.flatnonzero(beats.any(1)):
-        if keep[index]:
-            keep &= ~beats[index]
+    for better, worse in zip(*(each.tolist() for each in is_same.nonzero()), strict=True):
+        if better < worse and keep[better]:
+            keep[worse] = False
     return keep

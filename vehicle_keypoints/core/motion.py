@@ -26,6 +26,7 @@ _MOST_VOTES, _DECIDING_VOTES = 6.0, 2.5
 _SIZE_MEMORY_FRAMES = 6
 _SCALE_SHARES = np.array([[0.1], [0.3], [0.6]])  # what length, width and height tell of range
 _SURPRISE_GATE = 16.0  # chi-squared, at 3 degrees of freedom
+_EYE, _EYE_6, _DRIFT = np.eye(3), np.eye(6), np.eye(6, k=3)
 _HALF_TURN = np.diag([-1.0, -1.0, 1.0])
 
 
@@ -38,19 +39,18 @@ class Motions:
 
 
 def predict(states: Array, elapsed_s: float) -> None:
-    step = np.eye(6)
-    step[[0, 1, 2], [3, 4, 5]] = elapsed_s
+    step = _EYE_6 + _DRIFT * elapsed_s
     noise = np.array([[elapsed_s**2 / 3, elapsed_s / 2], [elapsed_s / 2, 1]]) * elapsed_s
-    noise = (noise[:, None, :, None] * np.eye(3)[:, None]).reshape(6, 6) * _ACCELERATION_DENSITY
+    noise = (noise[:, None, :, None] * _EYE[:, None]).reshape(6, 6) * _ACCELERATION_DENSITY
     states["mean"] = states["mean"] @ step.T
     states["covariance"] = step @ states["covariance"] @ step.T + noise
-    states["rotation_covariance"] += np.eye(3) * _TURN_DENSITY * elapsed_s
+    states["rotation_covariance"] += _EYE * _TURN_DENSITY * elapsed_s
 
 
 def surprises(states: Array, seen: Poses) -> Array:
     """(poses, states) squared Mahalanobis distances; 0 for a state that has no pose yet."""
     offsets = (seen.position_m[:, None] - states["mean"][:, :3])[..., None]
-    spreads = seen.covariance[:, None, :3, :3] + states["covariance"][:, :3, :3] + np.eye(3) / 4
+    spreads = seen.covariance[:, None, :3, :3] + states["covariance"][:, :3, :3] + _EYE / 4
     distances = (offsets * np.linalg.solve(spreads, offsets)).sum((2, 3))
     return distances * (states["sightings"] > 0)
 
@@ -69,7 +69,7 @@ def update(states: Array, seen: Poses) -> Motions:
     _correct_position(states, position_m, noise, is_new)
     _correct_rotation(states, seen, is_new)
 
-    covariance = np.zeros_like(seen.covariance)
+    covariance = np.zeros(seen.covariance.shape)
     covariance[:, :3, :3] = states["covariance"][:, :3, :3] + 0.9 * seen.scale_covariance
     # Neighbouring frames look alike and err alike, so half of one frame's doubt always remains.
     covariance[:, 3:, 3:] = states["rotation_covariance"]
@@ -96,9 +96,10 @@ def _correct_position(states: Array, position_m: Array, noise: Array, is_new: Ar
     mean += (gain @ offset)[..., 0]
     covariance -= gain @ covariance[:, :3]
     covariance[:] = (covariance + transposed(covariance)) / 2
-    mean[is_new, :3], mean[is_new, 3:] = position_m[is_new], 0
-    covariance[is_new] = np.eye(6) * _FIRST_SPEED_SIGMA_MPS**2
-    covariance[is_new, :3, :3] = noise[is_new]
+    for row in is_new.nonzero()[0]:
+        mean[row, :3], mean[row, 3:] = position_m[row], 0
+        covariance[row] = _EYE_6 * _FIRST_SPEED_SIGMA_MPS**2
+        covariance[row, :3, :3] = noise[row]
 
 
 def _correct_rotation(states: Array, seen: Poses, is_new: Array) -> None:
@@ -107,7 +108,7 @@ def _correct_rotation(states: Array, seen: Poses, is_new: Array) -> None:
     noise = seen.covariance[:, 3:, 3:]
     rotation[is_new] = seen.rotation[is_new]
     agrees = (rotation[:, :, 0] * seen.rotation[:, :, 0]).sum(-1) >= 0
-    sureness = 1 / (1 + np.trace(noise, axis1=1, axis2=2) / 0.02)
+    sureness = 1 / (1 + noise.trace(0, 1, 2) / 0.02)
     votes = states["front_votes"] + np.where(agrees, sureness, -sureness)
     aligned = np.where(agrees[:, None, None], seen.rotation, seen.rotation @ _HALF_TURN)
     turn = rotations.to_vectors(aligned @ transposed(rotation))[..., None]
@@ -116,5 +117,6 @@ def _correct_rotation(states: Array, seen: Poses, is_new: Array) -> None:
     covariance -= gain @ covariance
     covariance[:] = (covariance + transposed(covariance)) / 2
     covariance[is_new] = noise[is_new]
-    rotation[votes < 0] = rotation[votes < 0] @ _HALF_TURN
+    for row in (votes < 0).nonzero()[0]:
+        rotation[row] = rotation[row] @ _HALF_TURN
     states["front_votes"] = np.minimum(np.abs(votes), _MOST_VOTES)

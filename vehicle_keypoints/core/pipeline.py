@@ -1,25 +1,27 @@
 """Frames in; keypoints, poses and tracks out."""
 
+import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from vehicle_keypoints.core import boxes as box_math
 from vehicle_keypoints.core import rotations, windows
-from vehicle_keypoints.core.arrays import Array
-from vehicle_keypoints.core.backend import Backend
+from vehicle_keypoints.core.arrays import Array, lengths
+from vehicle_keypoints.core.backend import Backend, anchors_of
 from vehicle_keypoints.core.camera import Camera
 from vehicle_keypoints.core.detections import decode, without_repeats
 from vehicle_keypoints.core.motion import Motions
 from vehicle_keypoints.core.pose_fit import Observations, fit_poses
 from vehicle_keypoints.core.poses import Poses
+from vehicle_keypoints.core.priors import Priors
 from vehicle_keypoints.core.results import Keypoints, Pose, Result, Vehicle
 from vehicle_keypoints.core.settings import Settings
 from vehicle_keypoints.core.tracker import Tracker
-from vehicle_keypoints.core.transforms import Transform
+from vehicle_keypoints.core.transforms import IDENTITY, Transform
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Frame:
     """A coordinate frame, and where the camera is in it."""
 
     name: str
-    from_camera: Transform = field(default_factory=Transform)
+    from_camera: Transform = IDENTITY
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class _Sightings:
     scores: Array
     classes: Array
     points_px: Array
+    anchors_px: Array
     sigmas_px: Array
     visible: Array
     size_m: Array
@@ -59,8 +62,7 @@ class Pipeline:
         self._ignored = np.array(ignore_polygon_px, np.float32).reshape(-1, 2)
         shapes = list((self.bundle.shapes or {}).values())
         self._shape_points = np.array([shape.points for shape in shapes])
-        self._log_sizes = np.log([shape.size_m for shape in shapes])
-        self._log_size_sigmas = np.array([shape.log_size_sigma for shape in shapes])
+        self._priors = Priors(shapes, self.bundle.keypoints.log_size_sigma) if shapes else None
 
     def process(
         self,
@@ -82,13 +84,13 @@ class Pipeline:
             raise ValueError(f"the calibration does not fit the image: {mismatch}")
         target, tracking = target or Frame(frame_id), tracking or Frame(frame_id)
         watch, settings = _Stopwatch(), self.settings
-        floor = settings.min_score
-        if stamp_ns is not None:
-            floor = min(floor, settings.keep_score)
-        seen = self._look(image, floor, watch)
+        seen = self._look(image, stamp_ns, watch)
 
-        has_poses = camera is not None and self.bundle.shapes is not None
-        poses = self._fit(camera, seen) if camera and has_poses and len(seen.boxes) else None
+        has_poses, poses = bool(camera and self._priors), None
+        if camera and self._priors and len(seen.boxes):
+            sigmas_px = seen.sigmas_px * self._priors.has_place[seen.classes]
+            priors = self._priors.of(seen.classes, seen.size_m)
+            poses = fit_poses(camera, Observations(seen.boxes, seen.anchors_px, sigmas_px, *priors))
         watch.lap("fit")
 
         rows, motions = np.arange(len(seen.boxes)), None
@@ -122,12 +124,19 @@ class Pipeline:
             watch.stage_ms,
         )
 
-    def _look(self, image: Array, min_score: float, watch: "_Stopwatch") -> _Sightings:
+    def _look(self, image: Array, stamp_ns: int | None, watch: "_Stopwatch") -> _Sightings:
+        min_score = self.settings.min_score
+        if stamp_ns is not None:
+            min_score = min(min_score, self.settings.keep_score)
         frame_size, info = (image.shape[1], image.shape[0]), self.bundle.keypoints
         window, size = self.bundle.detector.window(frame_size)
         self.backend.set_frame(image)
         found = decode(self.backend.detect(window, size), window, frame_size, min_score)
-        rows = self._not_ignored(found.boxes)[: self.settings.max_vehicles]
+        is_wanted = found.scores >= self.settings.min_score
+        if stamp_ns is not None and not is_wanted.all():
+            # A weak detection can only carry a track on, so most are not worth a crop.
+            is_wanted |= self.tracker.may_follow(found.boxes, stamp_ns)
+        rows = self._not_ignored(found.boxes, is_wanted.nonzero()[0])[: self.settings.max_vehicles]
         watch.lap("detect")
 
         views = windows.crop_windows(found.boxes[rows], info.crop_size)
@@ -148,38 +157,17 @@ class Pipeline:
             scores[kept],
             found.class_probabilities[rows].argmax(-1),
             points_px - 0.5,
-            points[..., 2:4] * views[:, None, [0, 1], [0, 1]] * info.sigma_scale,
+            windows.to_frame(views, anchors_of(points)) - 0.5,
+            points[..., 2:4] * views.diagonal(0, 1, 2)[:, None] * info.sigma_scale,
             (points[..., 4] > 0.5) & in_frame,
             vehicles[kept, 1:],
         )
 
-    def _not_ignored(self, boxes: Array) -> Array:
+    def _not_ignored(self, boxes: Array, rows: Array) -> Array:
         if not len(self._ignored):
-            return np.arange(len(boxes))
-        centres = box_math.centres(boxes).tolist()
-        return np.flatnonzero([cv2.pointPolygonTest(self._ignored, c, False) < 0 for c in centres])
-
-    def _fit(self, camera: Camera, seen: _Sightings) -> Poses:
-        log_size, sigma = self._log_sizes[seen.classes], self._log_size_sigmas[seen.classes]
-        if (seen_sigma := self.bundle.keypoints.log_size_sigma) is not None:
-            # The network has seen mostly cars: its word on a larger class counts for less.
-            doubt = np.square(seen_sigma * sigma / self._log_size_sigmas.min(0))
-            trust = np.minimum(1.5 * sigma**2 / (sigma**2 + doubt), 1.0)
-            log_size = log_size + trust * (np.log(seen.size_m) - log_size)
-            sigma = np.minimum(sigma, np.sqrt(doubt))
-        shapes = self._shape_points[seen.classes]
-        sigmas_px = np.where(np.isnan(shapes[..., :1]), 0, seen.sigmas_px)
-        return fit_poses(
-            camera,
-            Observations(
-                seen.boxes,
-                seen.points_px,
-                sigmas_px,
-                np.nan_to_num(shapes),
-                np.exp(log_size),
-                sigma,
-            ),
-        )
+            return rows
+        centres = box_math.centres(boxes[rows]).tolist()
+        return rows[[cv2.pointPolygonTest(self._ignored, c, False) < 0 for c in centres]]
 
     def _vehicles(
         self,
@@ -189,7 +177,7 @@ class Pipeline:
         smoothed: Sequence[Pose | None],
         measured: Sequence[Pose | None],
     ) -> list[Vehicle]:
-        sigmas_px = np.sqrt((seen.sigmas_px**2).mean(-1))
+        sigmas_px = lengths(seen.sigmas_px) / 2**0.5
         tolerance_px = 0.1 * box_math.sizes(seen.boxes).max(-1, keepdims=True)
         scores = 1 - np.exp(-0.5 * (tolerance_px / sigmas_px) ** 2)
         vehicles = []
@@ -214,7 +202,7 @@ def _as_results(poses: Poses, to_target: Transform, motions: Motions | None = No
     velocities, spreads = motions.velocity_mps @ turn.T, turn @ motions.velocity_covariance @ turn.T
     extras = [
         (None, None, is_front_known)
-        if np.isnan(velocity[0])
+        if math.isnan(velocity[0])
         else (velocity, spread, is_front_known)
         for velocity, spread, is_front_known in zip(
             velocities, spreads, motions.is_front_known.tolist(), strict=True

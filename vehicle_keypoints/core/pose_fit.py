@@ -10,7 +10,7 @@ import numpy as np
 
 from vehicle_keypoints.core import boxes as box_math
 from vehicle_keypoints.core import rotations
-from vehicle_keypoints.core.arrays import Array
+from vehicle_keypoints.core.arrays import Array, lengths
 from vehicle_keypoints.core.camera import Camera
 from vehicle_keypoints.core.cuboids import upright_rotation
 from vehicle_keypoints.core.poses import UNKNOWN_ANGLE_VARIANCE, Poses, outer, transposed
@@ -35,6 +35,13 @@ _STARTS = (
     @ upright_rotation(np.arange(16) * np.pi / 8)
 ).reshape(-1, 3, 3)
 _START_COSTS = np.log1p((_STARTS[:, 2, 2] / 0.1) ** 2) / 2  # A level camera is likelier.
+_NUDGES_PX = np.array([[0, 0], [1, 0], [0, 1]], float)[:, None, None]
+_STAND_IN_RAYS = np.concatenate([_NUDGES_PX, np.ones((3, 1, 1, 1))], -1)
+_CENTRE_TOP_BOTTOM = box_math.centres(np.eye(4)) + box_math.sizes(np.eye(4)) * [
+    [[0, 0]],
+    [[0, -0.5]],
+    [[0, 0.5]],
+]
 # A vector times this is the matrix that crosses others with it.
 _CROSS = -np.cross(np.eye(3)[:, None], np.eye(3)).reshape(3, 9)
 
@@ -58,8 +65,8 @@ class _Views:
 
 def fit_poses(camera: Camera, seen: Observations) -> Poses:
     """A pose for every vehicle, in the optical frame: from its box where the keypoints fail."""
-    box_rays, height_rad = _box_rays(camera, seen.boxes)
-    views = _views(camera, seen, box_rays)
+    box_rays, height_rad, point_rays = _rays(camera, seen)
+    views = _views(seen, box_rays, point_rays)
     rotation, position = _best_start(views, seen.shapes * seen.size_m[:, None])
     log_size = np.log(seen.size_m)
     for _ in range(_STEPS):
@@ -96,32 +103,34 @@ def fit_poses(camera: Camera, seen: Observations) -> Poses:
     return poses
 
 
-def _box_rays(camera: Camera, boxes: Array) -> tuple[Array, Array]:
-    """The ray through each box's centre, and the angle that its height spans."""
-    centres = box_math.centres(boxes) - 0.5
-    half = box_math.sizes(boxes) * (0, 0.5)
-    pixels = np.stack([centres, centres - half, centres + half])
-    rays = camera.rays(pixels)
-    lost = ~np.isfinite(rays).all((0, 2))
+def _rays(camera: Camera, seen: Observations) -> tuple[Array, Array, Array]:
+    """The ray through each box's centre, the angle that its height spans, and its points' rays.
+
+    Each point has three: through it, and through the pixels to its right and below it.
+    """
+    box_px = seen.boxes @ _CENTRE_TOP_BOTTOM - 0.5
+    rays = camera.rays(np.concatenate([box_px[:, :, None], seen.points_px + _NUDGES_PX], 2))
+    box_rays = rays[:, :, 0]
+    lost = ~np.isfinite(box_rays).all((0, 2))
     if lost.any():  # Past where the lens model holds, a pinhole is the best that is left.
-        rays[:, lost] = Camera(camera.matrix).rays(pixels[:, lost])
-    return rays[0], np.linalg.norm(rays[1] - rays[2], axis=-1)
+        box_rays[:, lost] = Camera(camera.matrix).rays(box_px[:, lost])
+    return box_rays[0], lengths(box_rays[1] - box_rays[2]), rays[:, :, 1:]
 
 
-def _views(camera: Camera, seen: Observations, forward: Array) -> _Views:
-    right = forward[:, [2, 1, 0]] * (1, 0, -1) + (1e-9, 0, 0)
-    right /= np.linalg.norm(right, axis=-1, keepdims=True)
-    to_camera = np.stack([right, (_crossing(forward) @ right[..., None])[..., 0], forward], -1)
-    nudges = np.array([[0, 0], [1, 0], [0, 1]])[:, None, None]
-    rays = camera.rays(seen.points_px + nudges) @ to_camera
-    usable = (rays[..., 2] > 0.1).all(0) & (seen.sigmas_px > 0).all(-1)
-    rays = np.where(
-        usable[..., None], rays, np.array([[0, 0, 1], [1, 0, 1], [0, 1, 1]])[:, None, None]
-    )
+def _views(seen: Observations, forward: Array, point_rays: Array) -> _Views:
+    right = forward[:, ::-1] * (1, 0, -1) + (1e-9, 0, 0)
+    right = (right / lengths(right)[:, None])[..., None]
+    to_camera = np.concatenate([right, _crossing(forward) @ right, forward[..., None]], -1)
+    rays = point_rays @ to_camera
+    usable = ((rays[..., 2] > 0.1).all(0) & (seen.sigmas_px > 0).all(-1))[..., None]
+    rays = np.where(usable, rays, _STAND_IN_RAYS)
     here, right, below = rays[..., :2] / rays[..., 2:]
-    per_pixel = np.stack([right - here, below - here], -1)
-    sigmas = np.where(usable[..., None], seen.sigmas_px, np.inf)
-    return _Views(to_camera, here, np.linalg.inv(per_pixel) / sigmas[..., None])
+    # The inverse of the plane's change for a pixel, written out: `inv` is slow for so many.
+    right, below = right - here, below - here
+    adjugate = np.concatenate([below[..., ::-1], right[..., ::-1]], -1) * (1, -1, -1, 1)
+    determinant = right[..., :1] * below[..., 1:] - right[..., 1:] * below[..., :1]
+    scale = determinant * np.where(usable, seen.sigmas_px, np.inf)
+    return _Views(to_camera, here, adjugate.reshape(*here.shape, 2) / scale[..., None])
 
 
 def _crossing(vectors: Array) -> Array:
@@ -144,8 +153,8 @@ def _best_start(views: _Views, shapes_m: Array) -> tuple[Array, Array]:
     weights = np.ones_like(turned)
     for _ in range(2):
         weighted = weights * turned
-        xx, xy, xz, _, yy, yz = np.moveaxis(weights @ row_products[..., :6], -1, 0)
-        tx, ty, tz = np.moveaxis(weighted @ rows, -1, 0)
+        xx, xy, xz, _, yy, yz = (weights @ row_products[..., :6]).transpose(2, 0, 1)
+        tx, ty, tz = (weighted @ rows).transpose(2, 0, 1)
         # The normal equations, with the two sideways unknowns eliminated.
         scale = 1 / (xx * yy * (1 + 1e-9) - xy * xy + 1e-30)
         x_slope, y_slope = (yy * tx - xy * ty) * scale, (xx * ty - xy * tx) * scale
@@ -206,7 +215,7 @@ def _linearise(
 
 def _is_sound(views: _Views, poses: Poses, in_view_m: Array, height_rad: Array) -> Array:
     """Whether a fit had enough points, stands upright, and is about where and as big as its box."""
-    range_m, diagonal_m = (np.linalg.norm(each, axis=-1) for each in (in_view_m, poses.size_m))
+    range_m, diagonal_m = lengths(in_view_m), lengths(poses.size_m)
     box_height_m = height_rad * range_m
     return (
         (views.whitening.any((2, 3)).sum(1) >= _FEWEST_POINTS)
@@ -225,7 +234,7 @@ def _is_sound(views: _Views, poses: Poses, in_view_m: Array, height_rad: Array) 
 def _looking_down(poses: Poses) -> Array:
     """The sine of the angle at which each vehicle is seen from above."""
     along_up = (poses.rotation[:, :, 2] * poses.position_m).sum(-1)
-    return np.abs(along_up) / np.maximum(np.linalg.norm(poses.position_m, axis=-1), _NEAREST_M)
+    return np.abs(along_up) / np.maximum(lengths(poses.position_m), _NEAREST_M)
 
 
 def _from_boxes(seen: Observations, rays: Array, height_rad: Array) -> Poses:

@@ -1,11 +1,11 @@
 """The poses of a frame's vehicles, as arrays with one row a vehicle."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vehicle_keypoints.core.arrays import Array
-from vehicle_keypoints.core.transforms import Transform
+from vehicle_keypoints.core.transforms import IDENTITY, Transform
 
 # The variance of an angle about which nothing is known.
 UNKNOWN_ANGLE_VARIANCE = np.pi**2 / 3
@@ -23,13 +23,15 @@ class Poses:
     sight_m: Array  # (N, 3) from the camera to the vehicle
 
     def __getitem__(self, rows: Array) -> "Poses":
-        return Poses(*(getattr(self, each.name)[rows] for each in fields(self)))
+        return Poses(*(column[rows] for column in vars(self).values()))
 
     def assign(self, rows: Array, other: "Poses") -> None:
-        for each in fields(self):
-            getattr(self, each.name)[rows] = getattr(other, each.name)
+        for name, column in vars(self).items():
+            column[rows] = getattr(other, name)
 
     def transformed(self, transform: Transform) -> "Poses":
+        if transform is IDENTITY:
+            return self
         turn = transform.rotation
         return replace(
             self,

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from vehicle_keypoints.core.arrays import Array
+from vehicle_keypoints.core.arrays import Array, lengths
 
 
 def from_vectors(vectors: Array) -> Array:
@@ -18,5 +18,5 @@ def to_vectors(matrices: Array) -> Array:
 def to_quaternions(matrices: Array) -> Array:
     """(N, 4): x, y, z, w."""
     halves = to_vectors(matrices) / 2
-    angles = np.sqrt((halves**2).sum(-1, keepdims=True))
-    return np.concatenate([halves * np.sinc(angles / np.pi), np.cos(angles)], -1)
+    angles = np.maximum(lengths(halves), 1e-20)[:, None]
+    return np.concatenate([halves * (np.sin(angles) / angles), np.cos(angles)], -1)

@@ -23,6 +23,7 @@ _TRACK = np.dtype(
         ("motion", motion.STATE),
     ]
 )
+_WIDENING = box_math.around(box_math.centres(np.eye(4)), box_math.sizes(np.eye(4)) * (1.5, 1.2))
 _LEAST_OVERLAP = 0.15
 _LEAST_WEAK_OVERLAP = 0.4  # for a detection that could not start a track of its own
 _MOST_SURPRISE = 40.0
@@ -48,6 +49,12 @@ class Tracker:
     def reset(self) -> None:
         self._tracks = self._tracks[:0]
 
+    def may_follow(self, boxes: Array, stamp_ns: int) -> Array:
+        """Whether each box is near enough to a track to carry it on, however weak its score."""
+        elapsed_s = (stamp_ns - (self._stamp_ns or 0)) / 1e9
+        expected = self._tracks["box"] + self._tracks["box_rate"] * elapsed_s
+        return np.asarray((_overlaps(boxes, expected) > _LEAST_WEAK_OVERLAP).any(1))
+
     def update(
         self,
         stamp_ns: int,
@@ -65,11 +72,12 @@ class Tracker:
         is_strong = scores >= settings.min_score
         track_of = self._associate(boxes, is_strong, poses)
         starts = np.flatnonzero(is_strong & (track_of < 0))
-        born = np.zeros(len(starts), _TRACK)
-        born["id"], born["box"] = [next(self._ids) for _ in starts], boxes[starts]
-        track_of[starts] = len(self._tracks) + np.arange(len(starts))
-        everyone = np.zeros(len(self._tracks) + len(born), _TRACK)
-        everyone[: len(self._tracks)], everyone[len(self._tracks) :] = self._tracks, born
+        everyone, known = self._tracks, len(self._tracks)
+        if len(starts):
+            everyone = np.zeros(known + len(starts), _TRACK)
+            everyone[:known], born = self._tracks, everyone[known:]
+            born["id"], born["box"] = [next(self._ids) for _ in starts], boxes[starts]
+            track_of[starts] = range(known, len(everyone))
 
         rows = np.flatnonzero(track_of >= 0)
         seen = everyone[track_of[rows]]
@@ -107,8 +115,7 @@ class Tracker:
         tracks, track_of = self._tracks, np.full(len(boxes), -1)
         if not len(tracks) or not len(boxes):
             return track_of
-        # Widened boxes still overlap when a new track's speed is not yet known.
-        overlap = box_math.ious(_widened(boxes), _widened(tracks["box"]))
+        overlap = _overlaps(boxes, tracks["box"])
         allowed = overlap > np.where(is_strong, _LEAST_OVERLAP, _LEAST_WEAK_OVERLAP)[:, None]
         gain = overlap + 0.3 * is_strong[:, None] - 0.3 * np.minimum(tracks["unseen_s"], 0.5)
         if poses is not None:
@@ -121,5 +128,6 @@ class Tracker:
         return track_of
 
 
-def _widened(boxes: Array) -> Array:
-    return box_math.around(box_math.centres(boxes), box_math.sizes(boxes) * (1.5, 1.2))
+def _overlaps(boxes: Array, expected: Array) -> Array:
+    """Widened boxes still overlap when a new track's speed is not yet known."""
+    return box_math.ious(boxes @ _WIDENING, expected @ _WIDENING)

@@ -29,10 +29,17 @@ class Transform:
         return both @ covariance @ both.T
 
     def inverse(self) -> "Transform":
+        if self is IDENTITY:
+            return self
         return Transform(self.rotation.T, -self.translation_m @ self.rotation)
 
     def __matmul__(self, first: "Transform") -> "Transform":
+        if first is IDENTITY:
+            return self
         return Transform(self.rotation @ first.rotation, self.apply(first.translation_m))
+
+
+IDENTITY = Transform()  # Working in the camera's own frame costs no arithmetic.
 
 
 class MissingTransformError(Exception):
@@ -105,7 +112,7 @@ class TransformBuffer:
         return frames
 
     def _chain(self, children: list[str], stamp_ns: int) -> Transform:
-        total = Transform()
+        total = IDENTITY
         for child in children:
             total = self._at(child, stamp_ns) @ total
         return total

@@ -4,6 +4,8 @@ A window is a 2x3 affine map from a network's input to the frame. Both sides mea
 left corner of the top left pixel, so that scaling is a plain product.
 """
 
+import math
+
 import cv2
 import numpy as np
 
@@ -16,6 +18,7 @@ CROP_MARGIN = 1.15
 DETECTOR_SIDE_STEP_PX = 32
 # A floor that leaves the detector enough cells to rank, however thin the frame.
 DETECTOR_MIN_SIDE_PX = 96
+_MOST_SQUEEZE = 0.01  # A frame shrinks this much more where that saves a step of padding.
 
 
 def crop_windows(boxes: Array, crop_size: Size) -> Array:
@@ -30,9 +33,15 @@ def crop_windows(boxes: Array, crop_size: Size) -> Array:
 def detector_window(frame_size: Size, long_side_px: int) -> tuple[Array, Size]:
     """The window that shows the whole frame undistorted, and the padded input's size."""
     scale = max(frame_size) / long_side_px
-    steps = np.ceil(np.round(np.divide(frame_size, scale)) / DETECTOR_SIDE_STEP_PX)
-    width, height = np.maximum(steps * DETECTOR_SIDE_STEP_PX, DETECTOR_MIN_SIDE_PX)
-    return np.array([[scale, 0, 0], [0, scale, 0]]), (int(width), int(height))
+    step = DETECTOR_SIDE_STEP_PX
+    width, height = (
+        max(
+            math.ceil(round(side / scale) * (1 - _MOST_SQUEEZE) / step) * step, DETECTOR_MIN_SIDE_PX
+        )
+        for side in frame_size
+    )
+    scale = max(scale, frame_size[0] / width, frame_size[1] / height)
+    return np.array([[scale, 0, 0], [0, scale, 0]]), (width, height)
 
 
 def to_frame(windows: Array, points: Array) -> Array:
@@ -56,3 +65,12 @@ def sample(
     between_centres[:, 2] += (window[:, 0] + window[:, 1] - 1) / 2
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(frame, between_centres, size, out, flags, border, (PADDING_GREY,) * 3)
+
+
+def sample_whole(frame: Array, window: Array, out: Array) -> None:
+    """As `sample`, in half the time, for a window that only scales and shows the whole frame."""
+    zoom = 1 / window[0, 0]
+    width, height = (round(side * zoom) for side in frame.shape[1::-1])
+    out[height:], out[:, width:] = PADDING_GREY, PADDING_GREY
+    if width and height:
+        cv2.resize(frame, None, out[:height, :width], zoom, zoom)

@@ -15,7 +15,7 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from vehicle_keypoints.backends import precisions
-from vehicle_keypoints.backends.openvino_cpu import compile_graph, read_graph
+from vehicle_keypoints.backends.openvino_graphs import compile_graph, cpu_options
 from vehicle_keypoints.core.arrays import Array
 from vehicle_keypoints.core.errors import InputError
 from vehicle_keypoints.core.windows import DETECTOR_SIDE_STEP_PX
@@ -93,7 +93,7 @@ def to_onnx(
 
 
 def graph_runner(graph: bytes) -> Runner:
-    request = compile_graph(read_graph(graph))
+    request = compile_graph(graph, cpu_options()).create_infer_request()
     return lambda pixels: list(request.infer(pixels).to_tuple())
 
 
