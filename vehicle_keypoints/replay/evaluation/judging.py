@@ -7,6 +7,7 @@ import numpy as np
 
 from vehicle_keypoints.core import boxes
 from vehicle_keypoints.core.arrays import Array
+from vehicle_keypoints.core.cuboids import Cuboid
 from vehicle_keypoints.core.matching import NEUTRAL, match
 from vehicle_keypoints.replay.datasets.labels import DIFFICULTIES, DONT_CARE, Label
 from vehicle_keypoints.replay.evaluation.samples import Found, Sample
@@ -71,21 +72,25 @@ def share_in_regions(found: Array, regions: Array) -> Array:
     )
 
 
+def pose_errors(truth: Cuboid, guess: Cuboid) -> tuple[float, float]:
+    """Of the heading in degrees, and of the range as a share of the true one."""
+    forward = guess.rotation[:, 0] @ truth.rotation  # along the true vehicle's axes
+    range_error = np.linalg.norm(guess.position_m) / np.linalg.norm(truth.position_m) - 1
+    return float(abs(np.degrees(np.arctan2(forward[1], forward[0])))), float(range_error)
+
+
 def _errors(label: Label, found: Found) -> tuple[float, ...]:
     truth, guess = label.cuboid, found.cuboid
     if truth is None:
         return ()
     if guess is None:
         return 180.0, 1.0
-    forward = guess.rotation[:, 0] @ truth.rotation  # along the true vehicle's axes
-    heading_deg = abs(np.degrees(np.arctan2(forward[1], forward[0])))
-    range_error = np.linalg.norm(guess.position_m) / np.linalg.norm(truth.position_m) - 1
     surprise, offset_m = np.nan, truth.position_m - guess.position_m
     if found.position_covariance is not None:
         surprise = offset_m @ np.linalg.solve(
             found.position_covariance + 1e-12 * np.eye(3), offset_m
         )
-    return float(heading_deg), float(range_error), float(surprise)
+    return *pose_errors(truth, guess), float(surprise)
 
 
 def _reprojection_px(sample: Sample) -> Array:
