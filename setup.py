@@ -21,7 +21,7 @@ setup(
     packages=find_packages(include=[f"{NAME}*"]),
     package_data={
         NAME: ["weights/*", "py.typed", "replay/report/page.*"],
-        f"{NAME}_training": ["recipes/*.yaml"],
+        f"{NAME}_training": ["recipes/*.yaml", "datasets/formats/*.csv"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
@@ -49,6 +49,7 @@ setup(
     extras_require={
         "train": [
             "cachetools",
+            "lightly>=1.6",  # Earlier ones go online when imported.
             "matplotlib",
             "onnxscript",
             "pydantic>=2",

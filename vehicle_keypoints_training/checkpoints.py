@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from vehicle_keypoints.core.errors import InputError, reading
 from vehicle_keypoints.core.files import write_atomically
-from vehicle_keypoints.networks.loading import build_network
+from vehicle_keypoints_training.networks import build_network
 
 VERSION = 1
 LAST = "last.safetensors"  # all that resuming needs
@@ -35,7 +35,7 @@ def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 def find(path: Path) -> Path:
     """A run's best checkpoint, or `path` if it is one itself."""
     if path.is_dir() and not (path / BEST).exists():
-        raise InputError(f"{path}: not a run of `fit`: there is no {BEST}")
+        raise InputError(f"{path}: not a run of `fit` or `pretrain`: there is no {BEST}")
     return path / BEST if path.is_dir() else path
 
 

@@ -15,6 +15,7 @@ class History:
         self._run, self.is_leader = run, is_leader
         self._score_noise = score_noise
         self.epochs: list[dict[str, float]] = []
+        self._conclusions: dict[str, float] = {}
 
     @property
     def best(self) -> dict[str, float]:
@@ -22,17 +23,30 @@ class History:
         least = max(figures["score"] for figures in self.epochs) - self._score_noise
         return next(figures for figures in reversed(self.epochs) if figures["score"] >= least)
 
+    @property
+    def result(self) -> dict[str, float]:
+        return {**self.best, **self._conclusions}
+
     def report_latest(self) -> None:
         figures = dict(self.epochs[-1])
         epoch = int(figures.pop("epoch"))
         print("  ".join(f"{name} {each:.4g}" for name, each in self.epochs[-1].items()), flush=True)
-        metrics = json.dumps({**self.best, "history": self.epochs}, indent=1)
-        write_atomically(self._run / "metrics.json", metrics.encode())
+        self._write_metrics()
         with SummaryWriter(str(self._run / "tensorboard"), purge_step=epoch) as board:
             for name, value in figures.items():
                 board.add_scalar(name, value, epoch)
 
-    def draw(self) -> None:
+    def conclude(self, figures: dict[str, float]) -> None:
+        """`figures` are the best epoch's, on pictures that did not pick it."""
+        self._conclusions = figures
+        self._write_metrics()
+        self._draw()
+
+    def _write_metrics(self) -> None:
+        metrics = json.dumps({**self.result, "history": self.epochs}, indent=1)
+        write_atomically(self._run / "metrics.json", metrics.encode())
+
+    def _draw(self) -> None:
         figure = Figure((11, 4), layout="constrained")
         losses, scores = figure.subplots(1, 2)
         for name in self.epochs[-1]:

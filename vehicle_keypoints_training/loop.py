@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 from tqdm import tqdm
 
 from vehicle_keypoints.core.errors import InputError
-from vehicle_keypoints_training import checkpoints
+from vehicle_keypoints_training import checkpoints, freezing
 from vehicle_keypoints_training.devices import Worker
 from vehicle_keypoints_training.history import History
 from vehicle_keypoints_training.optimizers import build_optimizers, rate_factor
@@ -50,6 +50,9 @@ def train(task: Task, network: nn.Module, run: Path, worker: Worker) -> History:
             checkpoints.write(run / checkpoints.BEST, weights, stored)
         checkpoints.write(run / checkpoints.LAST, trainer.state(), stored)
         history.report_latest()
+    if worker.leads:
+        best, _ = checkpoints.load_network(run)
+        history.conclude(task.conclude(runner_of(best.to(worker.device)), run))
     return history
 
 
@@ -112,7 +115,7 @@ class _Trainer:
     def train_epoch(self, epoch: int) -> dict[str, float]:
         count = self._task.steps_per_epoch
         steps = range(epoch * count, (epoch + 1) * count)
-        self._network.train()
+        freezing.set_training(self._network)
         torch.manual_seed(self._recipe.seed + epoch)  # for dropout
         totals: dict[str, Tensor | float] = defaultdict(float)
         start = ready = time.perf_counter()

@@ -9,9 +9,12 @@ from pydantic import Field, field_validator, model_validator
 from vehicle_keypoints.core.errors import reading
 from vehicle_keypoints.networks.backbones import DETECTOR_BACKBONES, KEYPOINT_BACKBONES
 from vehicle_keypoints_training.datasets.spec import DatasetSpec
+from vehicle_keypoints_training.networks.trunks import TRUNKS
 from vehicle_keypoints_training.sections import Section, overridden
 
 RECIPES = Path(__file__).parent / "recipes"
+PRETRAINING_TASKS = ("rotation", "moco", "distillation")
+_FORMATS = {"classification": "class_labels", **dict.fromkeys(PRETRAINING_TASKS, "unlabelled")}
 _Chance = Annotated[float, Field(ge=0, le=1)]
 _Side = Annotated[int, Field(ge=16, le=2048)]
 _Metres = Annotated[float, Field(gt=0, le=100)]
@@ -47,13 +50,37 @@ class Keypoints(Section):
     vehicle_size_m: tuple[_Metres, _Metres, _Metres] = (4.3, 1.8, 1.5)  # scales a learnt shape
 
 
+class Classification(Section):
+    balance: bool = False  # draws each class equally often
+    dropout: float = Field(default=0.0, ge=0, lt=1)
+
+
+class Moco(Section):
+    pairs: Literal["picture", "track"] = "picture"  # what a pair's two views are taken from
+    temperature: float = Field(default=0.2, ge=0.01)
+    momentum: _Chance = 0.99
+    queue: int = Field(default=4096, ge=2, le=1 << 20)
+
+
+class Distillation(Section):
+    teacher: str = "facebook/dinov2-small"  # a Hugging Face DINOv2's name or folder
+    licence: str = "Apache-2.0"
+
+
 class Recipe(Section):
-    task: Literal["detector", "keypoints"] = "keypoints"
+    task: Literal["detector", "keypoints", "classification", "rotation", "moco", "distillation"] = (
+        "keypoints"
+    )
     datasets: list[DatasetSpec] = Field(min_length=1)
+    label_fraction: float = Field(default=1.0, gt=0, le=1)  # of the training pictures, by `seed`
     network: str = ""  # a backbone's name; empty for that of `start`, or the shipped one's
     start: str = "auto"  # auto, scratch, shipped, timm, timm:NAME, or a bundle, run or checkpoint
     use_shipped: bool = True  # False refuses the shipped weights and shape, which are for research
+    freeze_percent: float = Field(default=0.0, ge=0, le=100)  # of the backbone, from its input on
     keypoints: Keypoints = Keypoints()
+    classification: Classification = Classification()
+    moco: Moco = Moco()
+    distillation: Distillation = Distillation()
     input_size: tuple[_Side, _Side] | None = None  # width, height
     epochs: int = Field(default=20, ge=1)
     samples_per_epoch: int | None = Field(default=None, ge=1)
@@ -77,12 +104,44 @@ class Recipe(Section):
     def _lower_case(cls, name: str) -> str:
         return name.strip().lower()
 
+    @field_validator("freeze_percent", mode="before")
+    @classmethod
+    def _without_percent_sign(cls, value: Any) -> Any:
+        return value.removesuffix("%") if isinstance(value, str) else value
+
     @model_validator(mode="after")
     def _known_network(self) -> "Recipe":
-        known = DETECTOR_BACKBONES if self.task == "detector" else KEYPOINT_BACKBONES
-        if self.network and self.network not in known:
-            raise ValueError(f"network: {self.network!r} is not one of {', '.join(known)}")
+        if self.network and self.network not in self.backbones:
+            raise ValueError(f"network: {self.network!r} is not one of {', '.join(self.backbones)}")
         return self
+
+    @model_validator(mode="after")
+    def _percent_is_no_fraction(self) -> "Recipe":
+        if 0 < self.freeze_percent <= 1:
+            raise ValueError(f"freeze_percent: write {100 * self.freeze_percent:g} for that share")
+        return self
+
+    @model_validator(mode="after")
+    def _labels_suit_the_task(self) -> "Recipe":
+        for spec in () if self.task in PRETRAINING_TASKS else self.datasets_as_read():
+            has_classes = spec.format == "class_labels"
+            if spec.format == "unlabelled" or has_classes != (self.task == "classification"):
+                raise ValueError(f"the {self.task} task cannot learn from the format {spec.format}")
+        return self
+
+    @property
+    def backbones(self) -> tuple[str, ...]:
+        """Those that the task can have."""
+        own = {"detector": DETECTOR_BACKBONES, "keypoints": KEYPOINT_BACKBONES}
+        return own.get(self.task, TRUNKS)
+
+    def datasets_as_read(self) -> list[DatasetSpec]:
+        """Where the format is `auto`, the task says what a folder is."""
+        usual = _FORMATS.get(self.task, "auto")
+        return [
+            each.model_copy(update={"format": usual}) if each.format == "auto" else each
+            for each in self.datasets
+        ]
 
 
 def make_recipe(values: Any, overrides: Mapping[str, Any], origin: Path | str) -> Recipe:

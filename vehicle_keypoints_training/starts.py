@@ -1,7 +1,7 @@
 """The weights that a run starts from, and the data and licences that come with them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +9,17 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from vehicle_keypoints.core.bundle import MANIFEST, load_bundle
+from vehicle_keypoints.core.bundle import MANIFEST, NETWORKS, load_bundle
 from vehicle_keypoints.core.errors import InputError, reading
 from vehicle_keypoints.networks.backbones import HRNETS, RESNETS
 from vehicle_keypoints_training import checkpoints
-from vehicle_keypoints_training.recipe import Recipe
+from vehicle_keypoints_training.recipe import PRETRAINING_TASKS, Recipe
 
 _TINY = {"detector": "resnet_tiny", "keypoints": "hrnet_tiny"}
+_USUAL_BACKBONES = {**_TINY, "classification": "resnet18"}
 _SMALL_DATASET_VEHICLES = 50_000
 _IMAGENET = {"name": "ImageNet", "licence": "non-commercial research", "credit": "Deng et al. 2009"}
-_PER_POINT = ("heatmaps.", "point_from_summary.")
+_PER_POINT = ("heatmaps.", "anchor_heatmaps.", "point_from_summary.")
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,18 @@ class Start:
     input_size: tuple[int, int] | None = None
     data: Sequence[Mapping[str, str]] = ()
 
+    def backbone_alone(self) -> "Start":
+        """All that another task can use."""
+        tensors = {k: each for k, each in self.tensors.items() if k.startswith("backbone.")}
+        return replace(self, tensors=tensors, keypoints=(), input_size=None)
+
     def load_into(self, network: nn.Module, keypoints: Sequence[str] = ()) -> None:
         """A point's own weights follow its name. Points that are new keep their random ones."""
         with torch.no_grad():
             for name, tensor in network.state_dict().items():
-                if (old := self.tensors.get(name)) is None:
+                # Anchors that are new start on their points.
+                old = self.tensors.get(name, self.tensors.get(name.removeprefix("anchor_")))
+                if old is None:
                     continue
                 if not name.startswith(_PER_POINT):
                     tensor.copy_(old)
@@ -45,22 +53,27 @@ class Start:
 
 
 def find_start(recipe: Recipe, vehicles: int) -> Start:
-    name, backbone = recipe.start, recipe.network or _TINY[recipe.task]
+    name = recipe.start
+    backbone = recipe.network or _USUAL_BACKBONES.get(recipe.task, _TINY["keypoints"])
     if name.lower() == "auto":
-        name = "scratch"
-        if recipe.use_shipped and vehicles < _SMALL_DATASET_VEHICLES:
-            name = "shipped" if backbone == _TINY[recipe.task] else "timm"
+        name = _usual_start(recipe, backbone, vehicles)
     if name.lower() == "scratch":
         return Start("scratch", backbone)
     if name.lower().partition(":")[0] == "timm":
         return _from_timm(name.partition(":")[2] or backbone, recipe)
     path = None if name.lower() == "shipped" else Path(name).expanduser()
-    is_bundle = path is None or (path / MANIFEST).exists()
-    start = (
-        _from_bundle(path, recipe.task)
-        if path is None or is_bundle
-        else _from_run(path, recipe.task)
-    )
+    if path and not (path / MANIFEST).exists():
+        start = _from_run(path, recipe.task)
+    elif recipe.task in NETWORKS:
+        start = _from_bundle(path, recipe.task)
+    else:
+        network = "detector" if backbone == _TINY["detector"] else "keypoints"
+        start = _from_bundle(path, network).backbone_alone()
+    if start.backbone not in recipe.backbones:
+        raise InputError(
+            f"start: {name} is a {start.backbone}, and the {recipe.task} task takes "
+            f"{', '.join(recipe.backbones)}"
+        )
     if not recipe.use_shipped and any(each.get("shipped") for each in start.data):
         raise InputError(f"start: {name} comes from the shipped weights, and use_shipped is false")
     if recipe.network and recipe.network != start.backbone:
@@ -68,6 +81,15 @@ def find_start(recipe: Recipe, vehicles: int) -> Start:
             f"start: {name} is a {start.backbone}, and the network is {recipe.network}"
         )
     return start
+
+
+def _usual_start(recipe: Recipe, backbone: str, vehicles: int) -> str:
+    is_small = vehicles < _SMALL_DATASET_VEHICLES
+    if recipe.task in PRETRAINING_TASKS or not (recipe.use_shipped and is_small):
+        return "scratch"
+    if backbone in (*HRNETS, *RESNETS):
+        return "timm"
+    return "shipped" if recipe.task in NETWORKS else "scratch"
 
 
 def marked_as_shipped(data: Sequence[Mapping[str, str]]) -> list[Mapping[str, str]]:
@@ -95,18 +117,16 @@ def _from_bundle(folder: Path | None, task: str) -> Start:
 def _from_run(path: Path, task: str) -> Start:
     tensors, facts = checkpoints.read(checkpoints.find(path))
     with reading(path):
-        if facts["recipe"]["task"] != task:
-            raise ValueError(
-                f"this is a {facts['recipe']['task']} run, and the recipe's task is {task}"
-            )
-        return Start(
+        start = Start(
             str(path),
             facts["architecture"]["backbone"],
             checkpoints.weights(tensors),
-            facts["schema"]["names"] if task == "keypoints" else (),
+            facts["schema"]["names"] if "schema" in facts else (),
             tuple(facts["input_size"]),
             facts["data"],
         )
+        is_same_network = task in NETWORKS and task == facts["recipe"]["task"]
+    return start if is_same_network else start.backbone_alone()
 
 
 def _from_timm(name: str, recipe: Recipe) -> Start:

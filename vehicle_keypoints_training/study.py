@@ -1,46 +1,76 @@
-"""A grid of recipes and seeds, and the table and plot that compare them."""
+"""A grid of recipes and seeds: which runs it has, and which of them its first results call for."""
 
-import csv
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from matplotlib.figure import Figure
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, model_validator
 
 from vehicle_keypoints.core.bundle import sha256
 from vehicle_keypoints_training.recipe import Recipe, make_recipe
 from vehicle_keypoints_training.sections import Section
 
 _MOST_RUNS = 2000
+_Overrides = dict[str, Any]
+
+
+class Gap(Section):
+    """Names the arms of a label-efficiency study."""
+
+    baseline: str  # few labels, from scratch
+    ceiling: str  # all labels
+    methods: list[str] = Field(min_length=1)  # the baseline's labels, and something more
+    more_seeds: list[NonNegativeInt] = []  # for the baseline and the best method alone
 
 
 class Study(Section):
     recipe: dict[str, Any] | str  # in place, or a file's name
-    set: dict[str, Any] = {}  # overrides for every arm
+    set: _Overrides = {}  # overrides for every arm
     grid: dict[str, list[Any]] = {}  # every combination is an arm
     vary: dict[str, list[Any]] = {}  # each value is an arm, with all else as in the recipe
-    arms: dict[str, dict[str, Any]] = {}  # named sets of overrides
+    arms: dict[str, _Overrides] = {}  # named sets of overrides
+    pretraining: dict[str, _Overrides] = {}  # runs that an arm's `start` can name
+    tune: dict[str, list[Any]] = {}  # Every arm tries every combination, and keeps its best.
     seeds: list[NonNegativeInt] = Field([0], min_length=1)
+    gap: Gap | None = None
+    published: dict[str, float] = {}  # others' figures, to show beside an arm's
 
-    def overrides(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Each arm's name and what it changes."""
-        singles = [{key: value} for key, values in self.vary.items() for value in values]
-        bases: dict[str, dict[str, Any]] = {"base": {}} if singles or not self.arms else {}
-        bases |= {_name(change): change for change in singles} | self.arms
-        if (
-            len(bases) * np.prod([float(len(v)) for v in self.grid.values()]) * len(self.seeds)
-            > _MOST_RUNS
-        ):
+    @model_validator(mode="after")
+    def _can_be_run(self) -> "Study":
+        lists = [*self.grid.values(), *self.tune.values(), self.all_seeds]
+        if not all(lists):
+            raise ValueError("a key of grid or tune has no values")
+        if len(self._bases()) * prod(map(len, lists)) > _MOST_RUNS:
             raise ValueError(f"the study has more than {_MOST_RUNS} runs")
-        for (name, base), values in product(bases.items(), product(*self.grid.values())):
-            cell = dict(zip(self.grid, values, strict=True))
+        known = [name for name, _ in self.overrides()]
+        named = [self.gap.baseline, self.gap.ceiling, *self.gap.methods] if self.gap else []
+        if unknown := [name for name in (*named, *self.published) if name not in known]:
+            raise ValueError(f"there is no arm {unknown[0]!r}: it has {', '.join(known)}")
+        return self
+
+    @property
+    def all_seeds(self) -> list[int]:
+        return list(dict.fromkeys([*self.seeds, *(self.gap.more_seeds if self.gap else [])]))
+
+    def overrides(self) -> Iterator[tuple[str, _Overrides]]:
+        """Each arm's name and what it changes."""
+        bases = self._bases()
+        for (name, base), cell in product(bases.items(), _combinations(self.grid)):
             parts = [] if cell and name == "base" and len(bases) == 1 else [name]
             yield " ".join([*parts, _name(cell)]).strip(), {**self.set, **base, **cell}
+
+    def _bases(self) -> dict[str, _Overrides]:
+        singles = [{key: value} for key, values in self.vary.items() for value in values]
+        bases: dict[str, _Overrides] = {"base": {}} if singles or not self.arms else {}
+        return bases | {_name(change): change for change in singles} | self.arms
+
+
+def _combinations(choices: Mapping[str, list[Any]]) -> list[_Overrides]:
+    return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
 
 
 def _name(overrides: Mapping[str, Any]) -> str:
@@ -51,69 +81,80 @@ def _name(overrides: Mapping[str, Any]) -> str:
 class Run:
     arm: str
     recipe: Recipe
+    tuning: str = ""
+    pretraining: "Run | None" = None  # what it starts from
+
+    @property
+    def title(self) -> str:
+        return f"{self.arm} {self.tuning}".strip()
 
     @property
     def folder(self) -> str:
-        readable = re.sub(r"[^\w.=-]+", "_", self.arm).strip("._")[:80]
-        return f"{readable}-{sha256(self.arm.encode())[:6]}/seed{self.recipe.seed}"
+        readable = re.sub(r"[^\w.=-]+", "_", self.title).strip("._")[:80]
+        return f"{readable}-{sha256(self.title.encode())[:6]}/seed{self.recipe.seed}"
 
 
 def plan_runs(study: Study, base: Any, extra: Mapping[str, Any], origin: Path) -> list[Run]:
-    """Seed by seed, so that a study that is stopped early has every arm."""
-    arms = list(study.overrides())
-    return [
-        Run(arm, make_recipe(base, {**overrides, **extra, "seed": seed}, f"{origin}: {arm}"))
-        for seed in dict.fromkeys(study.seeds)
-        for arm, overrides in arms
-    ]
+    """All that may be called for: seed by seed, so that a study stopped early has every arm."""
+
+    def recipe_for(name: str, overrides: _Overrides, seed: int) -> Recipe:
+        return make_recipe(base, {**overrides, **extra, "seed": seed}, f"{origin}: {name}")
+
+    def pretraining_for(arm: Recipe) -> Run | None:
+        if (overrides := study.pretraining.get(arm.start)) is None:
+            return None
+        name = f"pretraining {arm.start}"
+        recipe = recipe_for(name, overrides, study.seeds[0])
+        # A share of the pictures must be the arm's own share. All of them serve every seed.
+        return Run(
+            name, recipe_for(name, overrides, arm.seed) if recipe.label_fraction < 1 else recipe
+        )
+
+    planned = []
+    for seed, (arm, overrides), tuning in product(
+        study.all_seeds, study.overrides(), _combinations(study.tune)
+    ):
+        recipe = recipe_for(arm, {**overrides, **tuning}, seed)
+        planned.append(Run(arm, recipe, _name(tuning), pretraining_for(recipe)))
+    return planned
 
 
-def write_results(results: Mapping[str, list[dict[str, float]]], folder: Path) -> str:
-    """`results` has each arm's best epoch for each seed. Returns the table as Markdown."""
-    names = [name for runs in results.values() for name in runs[0]]
-    columns = [
-        n
-        for n in dict.fromkeys(names)
-        if not n.startswith(("loss/", "loading", "epoch", "seconds"))
-    ]
-    values = {
-        arm: np.array([[run.get(name, np.nan) for name in columns] for run in runs])
-        for arm, runs in results.items()
-    }
-    with (folder / "results.csv").open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        table.writerow(["arm", "run", *columns])
-        for arm, rows in values.items():
-            as_text = (
-                f"'{arm}" if arm.lstrip()[:1] in "=+-@" else arm
-            )  # not a spreadsheet's formula
-            table.writerows([as_text, number, *row] for number, row in enumerate(rows.round(4)))
-    lines = [["arm", "seeds", *map(_escaped, columns)], ["---"] * (len(columns) + 2)]
-    for arm, rows in values.items():
-        cells = [
-            f"{c.mean():.3f}" + (f" ± {c.std(ddof=1):.3f}" if len(c) > 1 else "") for c in rows.T
+class Standings:
+    """The finished runs. The first seed's validation scores make every choice."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._finished: list[tuple[Run, dict[str, float]]] = []
+
+    def add(self, run: Run, figures: dict[str, float]) -> None:
+        self._finished.append((run, figures))
+
+    def calls_for(self, run: Run) -> bool:
+        if run.recipe.seed == self._study.seeds[0]:
+            return True
+        if not self._is_best_tuning(run):
+            return False
+        if run.recipe.seed in self._study.seeds or not (gap := self._study.gap):
+            return True
+        best_method = self._best_of(gap.methods)
+        return run.arm in (gap.baseline, best_method and best_method.arm)
+
+    def by_arm(self) -> dict[str, list[tuple[Run, dict[str, float]]]]:
+        """Each arm's seeds, in its best tuning."""
+        arms: dict[str, list[tuple[Run, dict[str, float]]]] = {}
+        for run, figures in self._finished:
+            if self._is_best_tuning(run):
+                arms.setdefault(run.arm, []).append((run, figures))
+        return arms
+
+    def _is_best_tuning(self, run: Run) -> bool:
+        best = self._best_of([run.arm])
+        return not run.tuning or (best is not None and best.tuning == run.tuning)
+
+    def _best_of(self, arms: list[str]) -> Run | None:
+        entries = [
+            (run, figures["score"])
+            for run, figures in self._finished
+            if run.arm in arms and run.recipe.seed == self._study.seeds[0]
         ]
-        lines.append([_escaped(arm), str(len(rows)), *cells])
-    markdown = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    (folder / "results.md").write_text(markdown, "utf-8")
-    _plot(
-        {arm: rows[:, columns.index("score")] for arm, rows in values.items()},
-        folder / "results.png",
-    )
-    return markdown
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"([\\|<>*`\[\]&])", r"\\\1", " ".join(text.split()))
-
-
-def _plot(scores: Mapping[str, np.ndarray], path: Path) -> None:
-    figure = Figure((9, 1.2 + 0.35 * len(scores)), layout="constrained")
-    axes = figure.subplots()
-    for row, each in enumerate(scores.values()):
-        axes.barh(row, each.mean(), color="#9ecae1")
-        axes.plot(each, [row] * len(each), "k.")
-    axes.set_yticks(range(len(scores)), list(scores), parse_math=False)
-    axes.set_xlabel("validation score: the mean, and each seed")
-    axes.invert_yaxis()
-    figure.savefig(path)
+        return max(entries, key=lambda entry: entry[1])[0] if entries else None

@@ -74,21 +74,27 @@ def test_each_optimizer_learns(labels, tmp_path, name):
 
 
 def test_two_processes_share_a_run(labels, tmp_path):
+    """As a study, since one launch then covers pre-training too."""
+    study = {
+        "recipe": {"datasets": [{"path": str(labels), "format": "coco"}], "epochs": 2},
+        "pretraining": {"moco": {"task": "moco", "epochs": 1, "input_size": [32, 32]}},
+        "arms": {"two": {}, "contrasted": {"start": "moco", "epochs": 1}},
+    }
+    (tmp_path / "study.yaml").write_text(json.dumps(study))
     script = shutil.which("vehicle-keypoints-train", path=sys.executable.rpartition("/")[0])
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     local = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    words = ["fit", labels, "--output", tmp_path / "two", "--epochs", "2", *QUICK]
+    words = ["study", tmp_path / "study.yaml", "--output", tmp_path, *QUICK]
     printed = subprocess.check_output(
         ["env", "GLOO_SOCKET_IFNAME=lo", *launch, *local, script, *words], text=True, timeout=300
     )
     assert printed.count("epoch 2 ") == 1
+    assert "| contrasted | 1 |" in printed
     assert fit(labels, tmp_path / "one") == 0
     start = load_network(load_bundle(), "keypoints").heatmaps.weight
     one, two = (
-        (
-            checkpoints.read(tmp_path / n / checkpoints.LAST)[0]["network/heatmaps.weight"] - start
-        ).flatten()
-        for n in ("one", "two")
+        (checkpoints.read(run / checkpoints.LAST)[0]["network/heatmaps.weight"] - start).flatten()
+        for run in (tmp_path / "one", *tmp_path.glob("two-*/seed0"))
     )
     assert torch.cosine_similarity(one, two, 0) > 0.5  # the same samples, in smaller batch norms
 

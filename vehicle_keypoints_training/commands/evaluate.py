@@ -1,8 +1,10 @@
-"""`evaluate`: scores a keypoint network on labelled vehicles, given their true boxes."""
+"""`evaluate`: scores a keypoint network, given the vehicles' true boxes, or a classifier."""
 
 import json
 from argparse import Namespace
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import cv2
 
@@ -15,20 +17,59 @@ from vehicle_keypoints_training import checkpoints, runs
 from vehicle_keypoints_training.datasets.records import Picture
 from vehicle_keypoints_training.export.graphs import graph_runner
 from vehicle_keypoints_training.recipe import Recipe, make_recipe
+from vehicle_keypoints_training.scoring import confusion
 from vehicle_keypoints_training.scoring.figures import figures
 from vehicle_keypoints_training.scoring.predictions import instances, predict, with_points
 from vehicle_keypoints_training.scoring.worst_cases import worst_cases
 from vehicle_keypoints_training.tasks.base import Runner, runner_of
+from vehicle_keypoints_training.tasks.classification import confusion_of
 
+_SCORES = "metrics.json"
 _COLUMNS = ("pck0.05", "pck0.1", "ap", "ar")
 
 
 def main(arguments: Namespace) -> None:
-    scores, sheet = arguments.output / "metrics.json", arguments.output / "worst_cases.jpg"
     if (arguments.output / checkpoints.LAST).exists():
         raise InputError(
             f"{arguments.output} is a run, with a metrics.json of its own: choose another --output"
         )
+    task = "keypoints"
+    if not (arguments.model / MANIFEST).exists():
+        task = checkpoints.read(checkpoints.find(arguments.model))[1]["recipe"]["task"]
+    if task == "keypoints":
+        _score_keypoints(arguments)
+    elif task == "classification":
+        _score_classifier(arguments)
+    elif task == "detector":
+        raise InputError(
+            f"{arguments.model} is a detector: export it, and score it with "
+            "`vehicle-keypoints evaluate`"
+        )
+    else:
+        raise InputError(
+            f"{arguments.model} is a {task} run: score a run that `fit` starts from it"
+        )
+
+
+def _score_classifier(arguments: Namespace) -> None:
+    outputs = [arguments.output / name for name in (_SCORES, *confusion.FILES)]
+    check_free(outputs, arguments.overwrite)
+    network, facts = checkpoints.load_network(arguments.model)
+    found = confusion_of(runner_of(network), _pictures(arguments, runs.recipe_of(facts)), facts)
+    _write_scores(found.figures(), arguments.output)
+    found.write(arguments.output, "")
+    print("  ".join(f"{name} {value:.3f}" for name, value in found.figures().items()))
+    print(f"Written: {', '.join(map(str, outputs))}")
+
+
+def _write_scores(result: Mapping[str, Any], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    text = json.dumps({"version": 1, **result}, indent=1, allow_nan=False)
+    (folder / _SCORES).write_text(text + "\n", "utf-8")
+
+
+def _score_keypoints(arguments: Namespace) -> None:
+    scores, sheet = arguments.output / _SCORES, arguments.output / "worst_cases.jpg"
     check_free([scores, sheet], arguments.overwrite)
     run, schema, crop_size, recipe = _open_model(arguments.model)
     vehicles = with_points(instances(_pictures(arguments, recipe)), schema)
@@ -38,9 +79,8 @@ def main(arguments: Namespace) -> None:
             f"{source}: no vehicle has a point of the model's: {', '.join(schema.names)}"
         )
     found = predict(run, vehicles, schema, crop_size)
-    result = {"version": 1, **figures(found, schema)}
-    arguments.output.mkdir(parents=True, exist_ok=True)
-    scores.write_text(json.dumps(result, indent=1, allow_nan=False) + "\n", "utf-8")
+    result = figures(found, schema)
+    _write_scores(result, arguments.output)
     sheet.write_bytes(cv2.imencode(".jpg", worst_cases(found, schema))[1].tobytes())
     groups = [result[name] for name in ("by_size", "by_occlusion", "by_keypoint")]
     print(f"{'':28}{'points':>8}" + "".join(f"{name:>9}" for name in _COLUMNS))
@@ -60,10 +100,6 @@ def _open_model(path: Path) -> tuple[Runner, Schema, Size, Recipe | None]:
             None,
         )
     network, facts = checkpoints.load_network(path)
-    if "schema" not in facts:
-        raise InputError(
-            f"{path} is a detector: export it, and score it with `vehicle-keypoints evaluate`"
-        )
     return (
         runner_of(network),
         Schema.from_json(facts["schema"]),
@@ -77,8 +113,9 @@ def _pictures(arguments: Namespace, own: Recipe | None) -> list[Picture]:
     trained = {spec.path.resolve() for spec in own.datasets} if own else set()
     if arguments.dataset and arguments.dataset.resolve() not in trained:
         spec = {"path": arguments.dataset, "images": arguments.images, "validation_fraction": 0}
-        (dataset,) = runs.load_datasets(make_recipe({"datasets": [spec]}, {}, arguments.dataset))
-        return dataset.training + dataset.validation
+        values = {"task": own and own.task, "datasets": [spec]}
+        (dataset,) = runs.load_datasets(make_recipe(values, {}, arguments.dataset))
+        return dataset.training + dataset.validation + dataset.test
     if own is None:
         raise InputError(f"{arguments.model} is a bundle: name a dataset to score it on")
     named = [

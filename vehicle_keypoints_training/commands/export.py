@@ -19,6 +19,12 @@ def main(arguments: Namespace) -> None:
     if arguments.engines:
         choose_backend("tensorrt")
     recipes = [checkpoints.read(checkpoints.find(run))[1]["recipe"] for run in arguments.runs]
+    for run, recipe in zip(arguments.runs, recipes, strict=True):
+        if recipe["task"] not in NETWORKS:
+            raise InputError(
+                f"{run} is a {recipe['task']} run, and a bundle takes detector and keypoints runs: "
+                f"train one with `fit --start {run}`"
+            )
     given = [recipe["task"] for recipe in recipes] + ["detector"] * bool(arguments.detector)
     if not given or len(set(given)) < len(given):
         raise InputError("give one run for each network that the bundle is to get, or --detector")

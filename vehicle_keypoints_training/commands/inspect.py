@@ -5,12 +5,14 @@ from collections import Counter
 
 import cv2
 
+from vehicle_keypoints.core.bundle import NETWORKS
 from vehicle_keypoints.replay.writers import check_free
-from vehicle_keypoints_training import datasets
+from vehicle_keypoints_training import runs
 from vehicle_keypoints_training.commands.options import recipe_of
 from vehicle_keypoints_training.commands.sample_sheet import draw_samples
 from vehicle_keypoints_training.datasets import Dataset
 from vehicle_keypoints_training.datasets.split import groups_of
+from vehicle_keypoints_training.datasets.whole_pictures import ClassifiedPicture
 
 SHEET = "samples.png"
 
@@ -19,11 +21,11 @@ def main(arguments: Namespace) -> None:
     if arguments.output:
         check_free([arguments.output / SHEET], arguments.overwrite)
     recipe = recipe_of(arguments)
-    loaded = [datasets.load(spec) for spec in recipe.datasets]
+    loaded = runs.read_datasets(recipe)
     for each in loaded:
         print("\n".join(describe(each)))
     if arguments.output:
-        if not any(each.schema for each in loaded):
+        if recipe.task in NETWORKS and not any(each.schema for each in loaded):
             recipe = recipe.model_copy(update={"task": "detector", "network": ""})
         sheet = draw_samples(recipe, loaded)
         arguments.output.mkdir(parents=True, exist_ok=True)
@@ -39,7 +41,9 @@ def describe(dataset: Dataset) -> list[str]:
         count = sum(len(picture.vehicles) for picture in side)
         lines.append(f"  {name}: {len(side)} pictures, {count} vehicles")
     kinds = Counter(each.label or "of no known class" for each in vehicles)
+    kinds.update(each.category for each in pictures if isinstance(each, ClassifiedPicture))
     facts = {
+        "test pictures": len(dataset.test),
         "drives or other groups": spec.format != "generated" and len(set(groups_of(pictures))),
         "classes": ", ".join(f"{count} {label}" for label, count in kinds.most_common()),
         "ignored regions": sum(len(picture.ignored) for picture in pictures),

@@ -23,6 +23,7 @@ from vehicle_keypoints_training.datasets import classes
 from vehicle_keypoints_training.datasets.files import lines
 from vehicle_keypoints_training.datasets.spec import DatasetSpec
 from vehicle_keypoints_training.labelling import networks
+from vehicle_keypoints_training.labelling.agreement import AgreementLabeller
 from vehicle_keypoints_training.labelling.boxes_3d import BagTopic, KittiFiles
 from vehicle_keypoints_training.labelling.collect import Collection, collect
 from vehicle_keypoints_training.labelling.frames import Labeller
@@ -39,6 +40,8 @@ def main(arguments: Namespace) -> int:
     folder, outputs = arguments.output, [arguments.output / name for name in OUTPUTS]
     check_free(outputs, arguments.overwrite, [arguments.input])
     configuration, wanted = configuration_of(arguments), _wanted_schema(arguments.keypoints)
+    if arguments.self_training and arguments.boxes_3d:
+        raise InputError("points come from --self-training or from --boxes-3d, not from both")
     with ExitStack() as stack:
         source = open_source(arguments.input, configuration, selection_of(arguments))
         stack.enter_context(closing(source))
@@ -89,7 +92,7 @@ def _network_labeller(
     if arguments.shape or arguments.classes:
         raise InputError("--shape and --classes go with --boxes-3d")
     teacher, model = arguments.teacher, configuration.model
-    if arguments.no_shipped and not model.model:
+    if arguments.no_shipped and not model.model and not arguments.self_training:
         if teacher:
             return networks.TeacherLabeller(teacher, configuration.thresholds)
         return networks.NoLabeller()
@@ -100,7 +103,8 @@ def _network_labeller(
     if teacher:
         taught = Path(stack.enter_context(TemporaryDirectory()))
         model = replace(model, model=str(networks.with_teacher(bundle, teacher, taught).folder))
-    return networks.BundleLabeller(replace(configuration, model=model), is_from_shipped)
+    labeller = AgreementLabeller if arguments.self_training else networks.BundleLabeller
+    return labeller(replace(configuration, model=model), is_from_shipped)
 
 
 def _solid_labeller(

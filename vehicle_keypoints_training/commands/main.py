@@ -32,7 +32,11 @@ def main(words: list[str] | None = None) -> int:
     fit = verb("fit", "train a network, or resume the run in RUN", "RUN")
     _add_recipe_options(fit)
 
-    evaluate = verb("evaluate", "score a keypoint network: PCK, OKS AP and AR, worst cases", "DIR")
+    _add_pretrain_options(
+        verb("pretrain", "train a backbone on pictures with no labels, or resume RUN", "RUN")
+    )
+
+    evaluate = verb("evaluate", "score a keypoint network or a classifier on labels", "DIR")
     evaluate.add_argument("model", type=Path, metavar="RUN|BUNDLE")
     evaluate.add_argument(
         "dataset", type=Path, nargs="?", help="default: the run's validation pictures"
@@ -92,6 +96,7 @@ def _add_label_options(parser: ArgumentParser) -> None:
     add("--boxes-3d", metavar="TOPIC|PATH", help="Detection3DArray, or KITTI label files")
     add("--shape", type=Path, metavar="FILE", help="where the points sit in a 3D box")
     add("--classes", nargs="+", default=[], metavar="NAME=CLASS", help="of 3D boxes, as in 1=car")
+    add("--self-training", action="store_true", help="only points that fit and track agree with")
     add("--no-shipped", action="store_true", help="use neither the shipped weights nor shape")
     add("--backend", choices=["auto", "tensorrt", "openvino", "torch"])
     add("--threads", type=number(int, 0, 256), metavar="N")
@@ -100,7 +105,31 @@ def _add_label_options(parser: ArgumentParser) -> None:
 def _add_recipe_options(parser: ArgumentParser) -> None:
     parser.add_argument("source", type=Path, metavar="DATASET|RECIPE")
     parser.add_argument("--images", type=Path, metavar="DIR", help="the dataset's pictures")
-    parser.add_argument("--task", choices=["keypoints", "detector"])
+    parser.add_argument("--task", choices=["keypoints", "detector", "classification"])
+    parser.add_argument(
+        "--freeze", type=number(float, 0, 100), metavar="PERCENT", help="of the backbone"
+    )
+    parser.add_argument(
+        "--label-fraction", type=number(float, 0, 1), metavar="SHARE", help="such as 0.1"
+    )
+    _add_training_options(parser)
+
+
+def _add_pretrain_options(parser: ArgumentParser) -> None:
+    add: Any = parser.add_argument
+    add("source", type=Path, metavar="INPUT|RECIPE", help="a folder, video or bag; or a recipe")
+    add("--task", choices=["rotation", "moco", "distillation"], help="default: rotation")
+    add("--vehicles", action="store_true", default=None, help="learn from the detected vehicles")
+    add("--pairs", choices=["picture", "track"], help="what MoCo's two views are taken from")
+    _add_training_options(parser)
+    add = parser.add_argument_group("input").add_argument
+    add("--fps", type=number(float, 0.01, 1000), metavar="N", help="makes a folder a sequence")
+    add("--stride", type=number(int, 1), metavar="N", help="take every Nth frame")
+    add("--image-topic", metavar="TOPIC", help="where a bag has several cameras")
+    add("--model", metavar="BUNDLE", help="finds the vehicles; default: the shipped one")
+
+
+def _add_training_options(parser: ArgumentParser) -> None:
     parser.add_argument("--network", metavar="NAME", help="such as hrnet_w32 or resnet50")
     parser.add_argument(
         "--start", metavar="WEIGHTS", help="scratch, shipped, timm, a bundle or a run"

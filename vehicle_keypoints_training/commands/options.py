@@ -12,6 +12,13 @@ from vehicle_keypoints.core.text_files import load_yaml, parse_yaml
 from vehicle_keypoints_training.recipe import RECIPES, Recipe, make_recipe
 
 _YOLO_KEYS = {"names", "train", "val", "nc", "kpt_shape"}
+_KEYS_OF_OPTIONS = {
+    **{name: name for name in ("task", "network", "start", "epochs", "label_fraction")},
+    **{name: f"datasets.0.{name}" for name in ("images", "vehicles")},
+    **{name: f"datasets.0.footage.{name}" for name in ("fps", "stride", "image_topic", "model")},
+    "freeze": "freeze_percent",
+    "pairs": "moco.pairs",
+}
 
 
 def find_file(path: Path) -> Path:
@@ -31,7 +38,7 @@ def read_overrides(texts: list[str]) -> dict[str, Any]:
     return overrides
 
 
-def recipe_of(arguments: Namespace) -> Recipe:
+def recipe_of(arguments: Namespace, usual_task: str = "keypoints") -> Recipe:
     source = find_file(arguments.source)
     values: Any = {"datasets": [{"path": source}]}
     if source.suffix.lower() in (".yaml", ".yml"):
@@ -42,10 +49,9 @@ def recipe_of(arguments: Namespace) -> Recipe:
         keys = {str(key).lower() for key in tree}
         if "datasets" in keys or keys.isdisjoint(_YOLO_KEYS):
             values = tree
-    named = {name: getattr(arguments, name) for name in ("task", "network", "start", "epochs")}
-    named |= {
-        "datasets.0.images": arguments.images,
-        "use_shipped": False if arguments.no_shipped else None,
-    }
+    named = {key: getattr(arguments, option, None) for option, key in _KEYS_OF_OPTIONS.items()}
+    named["use_shipped"] = False if arguments.no_shipped else None
     overrides = {key: value for key, value in named.items() if value is not None}
-    return make_recipe(values, overrides | read_overrides(arguments.set), source)
+    return make_recipe(
+        {"task": usual_task, **values}, overrides | read_overrides(arguments.set), source
+    )

@@ -36,7 +36,7 @@ def _tile(sample: Sample, schema: Schema | None) -> Array:
         draw_points(tile, points[:, :2] * zoom - 0.5, points[:, 2] != 0, schema, 4)
         if not sample["is_vehicle"]:
             write(tile, "no vehicle", np.array([4, 14]), [255.0] * 3)
-    else:
+    elif "heat" in sample:
         counts = cv2.resize(sample["counts"], tile.shape[1::-1], interpolation=cv2.INTER_NEAREST)
         tile[counts == 0] //= 3
         for x1, y1, x2, y2 in (sample["boxes"][sample["heat"] == 1] * zoom).astype(int).tolist():

@@ -3,7 +3,7 @@
 import difflib
 import importlib
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from vehicle_keypoints.core.errors import InputError, reading
 from vehicle_keypoints.core.schema import DEFAULT_SCHEMA, Schema
@@ -12,6 +12,7 @@ from vehicle_keypoints_training.datasets.detect import detect_format
 from vehicle_keypoints_training.datasets.records import Labels, Picture
 from vehicle_keypoints_training.datasets.spec import DatasetSpec
 from vehicle_keypoints_training.datasets.split import split
+from vehicle_keypoints_training.datasets.whole_pictures import ClassifiedPicture
 
 _log = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ class Dataset:
     validation: list[Picture]
     schema: Schema | None  # None for boxes alone
     bad_records: list[str]
+    test: list[Picture] = field(default_factory=list)  # of a classification set that has them
 
     @property
     def is_from_shipped(self) -> bool:
@@ -38,6 +40,8 @@ def load(spec: DatasetSpec) -> Dataset:
         return Dataset(spec, labels.pictures, [], labels.schema, [])
     spec = _resolved(spec)
     labels = importlib.import_module(f"{__name__}.formats.{spec.format}").read(spec)
+    test = [each for each in labels.pictures if _is_test(each)]
+    labels.pictures = [each for each in labels.pictures if not _is_test(each)]
     if not labels.pictures:
         first = f"; the first bad record is {labels.bad_records[0]}" if labels.bad_records else ""
         raise InputError(f"{spec.path}: it holds no labelled picture that can be read{first}")
@@ -52,7 +56,11 @@ def load(spec: DatasetSpec) -> Dataset:
         labels.notes.append(f"{count} vehicles are model-labelled, and no person has changed them")
     for note in labels.notes:
         _log.info("%s: %s", spec.name, note)
-    return Dataset(spec, training, validation, labels.schema, labels.bad_records)
+    return Dataset(spec, training, validation, labels.schema, labels.bad_records, test)
+
+
+def _is_test(picture: Picture) -> bool:
+    return isinstance(picture, ClassifiedPicture) and picture.is_test
 
 
 def _resolved(spec: DatasetSpec) -> DatasetSpec:

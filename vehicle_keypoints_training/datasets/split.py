@@ -72,7 +72,8 @@ def _hold_out(pictures: Sequence[Picture], fraction: float, notes: list[str]) ->
 
     largest = sizes.most_common(1)[0][0]
     members = [index for index, group in enumerate(groups) if group == largest]
-    members.sort(key=lambda index: natural_order(_path(pictures[index])))
+    if isinstance(pictures[0].source, Path):  # A video's frames are in order as they are.
+        members.sort(key=lambda index: natural_order(_path(pictures[index])))
     scored = [index for index in members if index in counted]
     count = min(max(1, round(fraction * len(counted))), len(scored) - 1)
     tail = set(members[members.index(scored[-max(count, 1)]) :])

@@ -14,7 +14,7 @@ from vehicle_keypoints.core.images import natural_order
 from vehicle_keypoints.core.schema import Schema
 from vehicle_keypoints.replay.playback import read_ahead
 from vehicle_keypoints.replay.source import Item, Source
-from vehicle_keypoints_training.labelling.frames import Frame, Labeller
+from vehicle_keypoints_training.labelling.frames import Frame, Labeller, usable_image
 from vehicle_keypoints_training.labelling.picking import Picker, describe
 
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95)
@@ -40,11 +40,8 @@ def collect(
     with closing(read_ahead(source.items())) as items:
         for item in tqdm(items, total=source.total, unit="frame", disable=None):
             found.seen += 1
-            image = item.shot.image
             try:
-                blind = [p.text for p in item.shot.problems if p.kind in ("unreadable", "blind")]
-                if blind or image is None:
-                    raise ValueError(blind[0])
+                image = usable_image(item)
                 size = (image.shape[1], image.shape[0])
                 proposal = labeller.propose(item).for_editors(
                     schema, size, labeller.is_from_shipped

@@ -7,6 +7,7 @@ import numpy as np
 
 from vehicle_keypoints.core import boxes
 from vehicle_keypoints.core.arrays import Array
+from vehicle_keypoints.core.results import Vehicle
 from vehicle_keypoints.core.schema import Schema
 from vehicle_keypoints.core.windows import Size
 from vehicle_keypoints.replay.source import Item
@@ -55,3 +56,17 @@ class Frame:
     size: Size
     drive: str  # empty for unrelated photos
     proposal: Proposal
+
+
+def usable_image(item: Item) -> Array:
+    """Raises ValueError, with the cause, for a frame that shows nothing."""
+    causes = [each.text for each in item.shot.problems if each.kind in ("unreadable", "blind")]
+    if causes or item.shot.image is None:
+        raise ValueError(causes[0])
+    return item.shot.image
+
+
+def labelled_points(vehicle: Vehicle, schema: Schema) -> dict[str, Array]:
+    # Results have whole numbers at pixels' centres, and labels at their corners.
+    rows = np.c_[vehicle.keypoints.pixels + 0.5, vehicle.keypoints.visible]
+    return dict(zip(schema.names, rows, strict=True))

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from vehicle_keypoints.backends import load_backend
 from vehicle_keypoints.core import windows
 from vehicle_keypoints.core.arrays import Array
@@ -17,7 +15,7 @@ from vehicle_keypoints.replay.source import Item
 from vehicle_keypoints_training.datasets.records import Annotation
 from vehicle_keypoints_training.export import assembly, graphs, parts
 from vehicle_keypoints_training.export.imports import import_detector
-from vehicle_keypoints_training.labelling.frames import Proposal
+from vehicle_keypoints_training.labelling.frames import Proposal, labelled_points
 
 
 def is_from_shipped(bundle: Bundle, network: str) -> bool:
@@ -47,12 +45,7 @@ class BundleLabeller:
     def propose(self, item: Item) -> Proposal:
         assert item.shot.image is not None
         found = self._pipelines[item.shot.name].process(item.shot.image).vehicles
-        vehicles = []
-        for each in found:
-            # Results have whole numbers at pixels' centres, and labels at their corners.
-            rows = np.c_[each.keypoints.pixels + 0.5, each.keypoints.visible]
-            keypoints = dict(zip(self.schema.names, rows, strict=True))
-            vehicles.append(Annotation(each.box, each.label, keypoints))
+        vehicles = [Annotation(v.box, v.label, labelled_points(v, self.schema)) for v in found]
         point_doubts = [1 - each.keypoints.scores.mean() for each in found]
         return _proposal(vehicles, [each.score for each in found], point_doubts, self._thresholds)
 

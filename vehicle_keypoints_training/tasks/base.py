@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,15 +30,22 @@ class Task(ABC):
         self.input_size: tuple[int, int] = tuple(facts["input_size"])
 
     @property
+    def training_count(self) -> int:
+        return count_vehicles(self.datasets)
+
+    @property
+    def validation_count(self) -> int:
+        return sum(len(picture.vehicles) for each in self.datasets for picture in each.validation)
+
+    @property
     def steps_per_epoch(self) -> int:
-        samples = max(count_vehicles(self.datasets), _FEWEST_SAMPLES_PER_EPOCH)
+        samples = max(self.training_count, _FEWEST_SAMPLES_PER_EPOCH)
         return max(1, (self.recipe.samples_per_epoch or samples) // self.recipe.batch_size)
 
     @property
     def score_noise(self) -> float:
-        """The most that the standard error of a share of the validation vehicles can be."""
-        count = sum(len(picture.vehicles) for each in self.datasets for picture in each.validation)
-        return float(0.5 / np.sqrt(max(count, 1)))
+        """The most that the standard error of a share of the validation examples can be."""
+        return float(0.5 / np.sqrt(max(self.validation_count, 1)))
 
     def prepare(self, network: nn.Module, start: Start) -> None:
         """Gives a new run its first weights."""
@@ -55,9 +63,13 @@ class Task(ABC):
     def validate(self, run: Runner) -> dict[str, float]:
         """Figures on held-out pictures. The one named "score" picks the epoch: more is better."""
 
-    @abstractmethod
+    def conclude(self, run: Runner, folder: Path) -> dict[str, float]:
+        """Figures and files of the best epoch alone, which had no say in picking it."""
+        return {}
+
     def calibration_inputs(self) -> Iterator[Array]:
-        """Unaugmented inputs from the training pictures, as the network gets them in use."""
+        """For a network that is exported: unaugmented training inputs, as it gets them in use."""
+        return iter(())
 
 
 def count_vehicles(datasets: Sequence[Dataset]) -> int:

@@ -1,0 +1,44 @@
+# What rotation saves in labels on CIFAR-10, beside the figures of Camacho's 2020 thesis.
+# It is cut to about two hours on one core, so it trains far less than the thesis did.
+recipe:
+  task: classification
+  network: resnet32
+  start: scratch
+  input_size: [32, 32]
+  epochs: 5
+  samples_per_epoch: 19200
+  batch_size: 64
+  augmentation: {shift: 0.08, rotation_deg: 0, scale: 0, occlusion: 0.3, blur: 0, colour: 0.4}
+  datasets:
+    - name: cifar10
+      format: class_labels  # so that pre-training leaves the validation and test pictures alone
+      path: ../data/cifar10
+      licence: none stated; cite
+      credit: Krizhevsky 2009
+      validation_fraction: 0.04
+pretraining:
+  rotation on the tenth: {task: rotation, label_fraction: 0.1, epochs: 8, optimizer.learning_rate: 0.005}
+  rotation: {task: rotation, epochs: 40, optimizer.learning_rate: 0.005}
+set: {label_fraction: 0.1}
+arms:
+  all labels: {label_fraction: 1}
+  a tenth: {}
+  rotation on all pictures: {start: rotation}
+  rotation on the tenth: {start: rotation on the tenth}
+  rotation on the tenth, 25% frozen: {start: rotation on the tenth, freeze_percent: 25}
+  rotation on the tenth, 50% frozen: {start: rotation on the tenth, freeze_percent: 50}
+  rotation on the tenth, 75% frozen: {start: rotation on the tenth, freeze_percent: 75}
+  rotation on the tenth, 100% frozen: {start: rotation on the tenth, freeze_percent: 100}
+tune: {optimizer.learning_rate: [0.003, 0.01]}
+gap:
+  baseline: a tenth
+  ceiling: all labels
+  methods:
+    - rotation on all pictures
+    - rotation on the tenth
+    - rotation on the tenth, 25% frozen
+    - rotation on the tenth, 50% frozen
+    - rotation on the tenth, 75% frozen
+    - rotation on the tenth, 100% frozen
+# The thesis picked its epochs on the test pictures. The second is its figure for a tenth.
+published: {all labels: 0.913, rotation on the tenth: 0.7747}
