@@ -19,6 +19,7 @@ from vehicle_keypoints.core.pose_fit import Observations, fit_poses
 from vehicle_keypoints.core.poses import Poses
 from vehicle_keypoints.core.priors import Priors
 from vehicle_keypoints.core.results import Keypoints, Pose, Result, Vehicle
+from vehicle_keypoints.core.road import on_one_road
 from vehicle_keypoints.core.settings import Settings
 from vehicle_keypoints.core.tracker import Tracker
 from vehicle_keypoints.core.transforms import IDENTITY, Transform
@@ -91,6 +92,7 @@ class Pipeline:
             sigmas_px = seen.sigmas_px * self._priors.has_place[seen.classes]
             priors = self._priors.of(seen.classes, seen.size_m)
             poses = fit_poses(camera, Observations(seen.boxes, seen.anchors_px, sigmas_px, *priors))
+            poses = on_one_road(poses)
         watch.lap("fit")
 
         rows, motions = np.arange(len(seen.boxes)), None
