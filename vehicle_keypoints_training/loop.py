@@ -51,8 +51,7 @@ def train(task: Task, network: nn.Module, run: Path, worker: Worker) -> History:
         checkpoints.write(run / checkpoints.LAST, trainer.state(), stored)
         history.report_latest()
     if worker.leads:
-        best, _ = checkpoints.load_network(run)
-        history.conclude(task.conclude(runner_of(best.to(worker.device)), run))
+        history.conclude(task.conclude(run))
     return history
 
 

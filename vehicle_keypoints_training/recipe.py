@@ -59,7 +59,6 @@ class Moco(Section):
     pairs: Literal["picture", "track"] = "picture"  # what a pair's two views are taken from
     temperature: float = Field(default=0.2, ge=0.01)
     momentum: _Chance = 0.99
-    queue: int = Field(default=4096, ge=2, le=1 << 20)
 
 
 class Distillation(Section):

@@ -105,6 +105,10 @@ def plan_runs(study: Study, base: Any, extra: Mapping[str, Any], origin: Path) -
             return None
         name = f"pretraining {arm.start}"
         recipe = recipe_for(name, overrides, study.seeds[0])
+        if any(each.format == "auto" and each in arm.datasets for each in recipe.datasets):
+            raise ValueError(
+                f"{name}: state each dataset's format, or it would see the validation pictures"
+            )
         # A share of the pictures must be the arm's own share. All of them serve every seed.
         return Run(
             name, recipe_for(name, overrides, arm.seed) if recipe.label_fraction < 1 else recipe

@@ -12,6 +12,7 @@ from vehicle_keypoints_training.spreadsheets import write_csv
 from vehicle_keypoints_training.study import Gap, Standings, Study
 
 FILES = ("results.csv", "results.md", "results.png")
+_NARROWEST_GAP = 0.01  # A share of less would be noise.
 _NO_RESULTS = ("loss/", "loading", "epoch", "seconds")
 
 
@@ -65,7 +66,7 @@ def _gaps_closed(gap: Gap, scores: Mapping[str, Array]) -> dict[str, str]:
     for arm in (each for each in gap.methods if each in scores):
         count = min(len(scores[arm]), len(scores[gap.baseline]))
         floor = scores[gap.baseline][:count].mean()
-        if (width := scores[gap.ceiling].mean() - floor) > 0:
+        if (width := scores[gap.ceiling].mean() - floor) > _NARROWEST_GAP:
             closed[arm] = f"{(scores[arm][:count].mean() - floor) / width:.0%}"
     return closed
 

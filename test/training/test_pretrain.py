@@ -126,6 +126,19 @@ def test_a_student_comes_closer_to_its_teacher(frames, teacher, tmp_path):
     assert checkpoints.load_network(tmp_path)[1]["data"][-1]["name"] == str(teacher)
 
 
+def test_moco_learns_to_match_views(tmp_path):
+    rng = np.random.default_rng(0)
+    for index in range(100):
+        paints = rng.integers(30, 226, (2, 2, 3), np.uint8)
+        cv2.imwrite(str(tmp_path / f"{index}.png"), cv2.resize(paints, (32, 32)))
+    words = ["--task", "moco", "--network", "resnet_tiny", "--epochs", 2, *SMALL]
+    settings = ["samples_per_epoch=160", "batch_size=16", "augmentation.colour=0.2"]
+    assert pretrain(tmp_path, tmp_path / "run", *words, *settings) == 0
+    first, last = metrics_of(tmp_path / "run")["history"]
+    assert last["loss/contrast"] < first["loss/contrast"]
+    assert last["val_accuracy"] > 0.3  # among ten
+
+
 def test_a_pair_from_a_track_is_one_vehicle_in_two_frames(moments, tmp_path):
     bag = write_drive_bag(tmp_path / "drive", moments[:6])
     task = task_of(

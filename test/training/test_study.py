@@ -47,6 +47,13 @@ def test_an_arm_that_is_not_there_is_named():
         Study.checked({"recipe": "x", "arms": ARMS, "gap": {**GAP, "baseline": "some"}})
 
 
+def test_pretraining_may_not_read_a_labelled_folder_as_bare_pictures():
+    pretraining = {"a": {"task": "rotation"}}
+    study = Study.checked({"recipe": {"datasets": "x"}, "arms": ARMS, "pretraining": pretraining})
+    with pytest.raises(ValueError, match="would see the validation pictures"):
+        plan_runs(study, study.recipe, {}, Path())
+
+
 def test_an_arm_starts_from_pretraining_on_its_own_share(tmp_path, capsys):
     spec = {"path": str(write_classes(tmp_path / "types", {"car": 20, "van": 20}))}
     recipe = {"task": "classification", "datasets": [{**spec, "format": "class_labels"}], **PLAIN}

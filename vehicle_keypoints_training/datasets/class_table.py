@@ -79,4 +79,4 @@ def _columns(heading: Sequence[str]) -> dict[str, int]:
 
 
 def _is_set(cell: str) -> bool:
-    return bool(re.fullmatch(r"1([.,]0*)?|true|yes", cell, re.IGNORECASE))
+    return bool(re.fullmatch(r"\+?1([.,]0*)?(e[+-]?0+)?|true|yes", cell, re.IGNORECASE))

@@ -18,7 +18,7 @@ recipe:
 pretraining:
   rotation on the tenth: {task: rotation, input_size: [64, 64], label_fraction: 0.1}
   rotation: {task: rotation, input_size: [64, 64], epochs: 20}
-  moco: {task: moco, epochs: 18}
+  moco: {task: moco, epochs: 16, batch_size: 64}
   distillation: {task: distillation, epochs: 8, samples_per_epoch: 4800}
 set: {label_fraction: 0.1}
 arms:

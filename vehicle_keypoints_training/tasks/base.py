@@ -63,8 +63,8 @@ class Task(ABC):
     def validate(self, run: Runner) -> dict[str, float]:
         """Figures on held-out pictures. The one named "score" picks the epoch: more is better."""
 
-    def conclude(self, run: Runner, folder: Path) -> dict[str, float]:
-        """Figures and files of the best epoch alone, which had no say in picking it."""
+    def conclude(self, folder: Path) -> dict[str, float]:
+        """Figures and files of the best epoch in a run's folder, which did not help to pick it."""
         return {}
 
     def calibration_inputs(self) -> Iterator[Array]:

@@ -12,13 +12,13 @@ from torch.nn import functional
 
 from vehicle_keypoints.core import boxes, windows
 from vehicle_keypoints.core.errors import InputError
-from vehicle_keypoints_training import augment
+from vehicle_keypoints_training import augment, checkpoints, devices
 from vehicle_keypoints_training.datasets import Dataset
 from vehicle_keypoints_training.datasets.records import Picture
 from vehicle_keypoints_training.datasets.whole_pictures import ClassifiedPicture, region
 from vehicle_keypoints_training.recipe import Recipe
 from vehicle_keypoints_training.scoring.confusion import Confusion
-from vehicle_keypoints_training.tasks.base import Batch, Runner, Sample, pick_weighted
+from vehicle_keypoints_training.tasks.base import Batch, Runner, Sample, pick_weighted, runner_of
 from vehicle_keypoints_training.tasks.picture_task import (
     PictureTask,
     outputs_for,
@@ -90,7 +90,8 @@ class ClassificationTask(PictureTask):
         found = confusion_of(run, self._validation, self.facts)
         return {"score": found.balanced_accuracy, **found.figures("val_")}
 
-    def conclude(self, run: Runner, folder: Path) -> dict[str, float]:
+    def conclude(self, folder: Path) -> dict[str, float]:
+        run = runner_of(checkpoints.load_network(folder)[0].to(devices.worker().device))
         found = confusion_of(run, self._test or self._validation, self.facts)
         found.write(folder, "test pictures" if self._test else "validation pictures")
         return found.figures("test_") if self._test else {}

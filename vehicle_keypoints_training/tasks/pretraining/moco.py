@@ -1,6 +1,6 @@
 """Which of many pictures is another view of this one?"""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from vehicle_keypoints.core.arrays import Array
 from vehicle_keypoints.core.errors import InputError
 from vehicle_keypoints.core.windows import Size
+from vehicle_keypoints_training import devices
 from vehicle_keypoints_training.datasets import Dataset
 from vehicle_keypoints_training.networks.momentum_contrast import MomentumContrast
 from vehicle_keypoints_training.recipe import Recipe
@@ -35,9 +36,12 @@ class MocoTask(PretrainingTask):
                 "no vehicle was tracked, so there are no pairs from tracks: "
                 "give a video, a bag or a folder with --fps, and --vehicles"
             )
-        # A longer queue would mostly hold the same subject again, as a wrong answer.
-        queue = min(recipe.moco.queue, max(len(tracks) // 2, recipe.batch_size))
-        return {"architecture": {"queue": queue, "temperature": recipe.moco.temperature}}
+        return {"architecture": {"temperature": recipe.moco.temperature}}
+
+    def __init__(self, recipe: Recipe, datasets: list[Dataset], facts: Mapping[str, Any]) -> None:
+        super().__init__(recipe, datasets, facts)
+        if recipe.batch_size % (count := devices.worker().count):
+            raise InputError(f"batch_size: MoCo needs an equal share for each of {count} processes")
 
     def prepare(self, network: nn.Module, start: Start) -> None:
         assert isinstance(network, MomentumContrast)
