@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PIP = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-ros test-oldest test-gpu lint setup
+.PHONY: demo test test-ros test-oldest test-gpu lint setup weights
 
 demo: .venv/base-installed
 	.venv/bin/vehicle-keypoints demo
@@ -23,6 +23,15 @@ test-gpu: .venv/extras-installed
 	.venv/bin/python -m pytest test/backends
 	.venv/bin/python benchmarks/pipeline.py --backend tensorrt
 	.venv/bin/python benchmarks/pipeline.py --backend torch
+
+# The model card names the data. A second call resumes.
+weights: SHELL = bash
+weights: TRAIN = .venv/bin/vehicle-keypoints-train
+weights: .venv/extras-installed
+	for name in detector keypoints keypoints_veto; do $(TRAIN) fit $$name --output runs/$$name || exit; done
+	$(TRAIN) export runs/{detector,keypoints_veto}/last.safetensors --output runs/first --overwrite
+	for name in detector_broad keypoints_broad; do $(TRAIN) fit $$name --output runs/$$name || exit; done
+	$(TRAIN) export runs/{detector,keypoints}_broad/last.safetensors --output vehicle_keypoints/weights --overwrite
 
 lint: .venv/extras-installed
 	.venv/bin/ruff check .

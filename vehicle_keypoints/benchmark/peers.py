@@ -39,10 +39,9 @@ def peers(images: Sequence[Array], boxes: Sequence[Array], folder: Path) -> dict
     ultralytics.settings.update(sync=False)
     from ultralytics.data.augment import LetterBox
 
-    size = LetterBox((_LONG_SIDE_PX, _LONG_SIDE_PX), auto=True)(image=images[0]).shape[
-        :2
-    ]  # Its own choice.
-    shown = [LetterBox(size)(image=image) for image in images[:: max(1, len(images) // 8)]]
+    padded: Any = LetterBox((_LONG_SIDE_PX, _LONG_SIDE_PX), auto=True)(image=images[0])
+    to_input: Any = LetterBox(padded.shape[:2])  # the size that Ultralytics itself picks
+    shown = [to_input(image=image) for image in images[:: max(1, len(images) // 8)]]
     inputs = np.ascontiguousarray(np.transpose(shown, (0, 3, 1, 2)), np.float32) / 255
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -17,6 +17,7 @@ _EXTRAS = {
     "tensorrt": ("tensorrt",),
     "train": (
         "cachetools",
+        "lightly",
         "matplotlib",
         "pydantic",
         "safetensors",

@@ -1,4 +1,4 @@
-# The shipped detector. Paths start from the folder that `fit` runs in.
+# The shipped detector, first stage. Paths start from the folder that `fit` runs in.
 task: detector
 start: scratch
 input_size: [224, 128]

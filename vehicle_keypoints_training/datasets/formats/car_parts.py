@@ -68,7 +68,7 @@ def _centre(outlines: list[Array]) -> Array:
 
 
 def _lamps_and_roof(parts: Parts) -> dict[str, Array]:
-    points = {}
+    points: dict[str, Array] = {}
     for end, lamp, roof in _ENDS:
         lamps = {side: _centre(found) for side in _SIDES if (found := parts[f"{end}_{side}_light"])}
         points |= {f"{side}_{lamp}": centre for side, centre in lamps.items()}
