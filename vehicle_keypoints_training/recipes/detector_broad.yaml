@@ -1,7 +1,7 @@
 # The shipped detector's last stage, on many more roads. The model card says where the data is from.
 task: detector
 start: runs/first
-input_size: [224, 128]
+input_size: [192, 160]
 epochs: 66
 seed: 1
 samples_per_epoch: 9600
@@ -14,7 +14,7 @@ datasets:
     path: ../shared/data/kitti_object
     licence: CC BY-NC-SA 3.0
     credit: Geiger, Lenz, Stiller and Urtasun
-    weight: 0.31
+    weight: 0.38
     zoom: [0.7, 1.5]
   - name: voc2007
     format: voc
@@ -51,6 +51,13 @@ datasets:
     classes:
       {ambulance: truck, army vehicle: truck, garbagevan: truck, human hauler: truck, policecar: car,
        auto rickshaw: ignore, three wheelers -CNG-: ignore, van: ignore}
+  - name: car_parts
+    format: car_parts
+    path: ../shared/data/car_parts
+    licence: none stated
+    credit: Pasupa et al. 2021
+    weight: 0.05
+    zoom: [0.7, 1.1]
   - name: stanford_cars3d
     format: stanford
     path: ../shared/data/stanford_cars3d
