@@ -11,6 +11,7 @@ from vehicle_keypoints.backends import device, why_unavailable
 from vehicle_keypoints.backends.self_check import disagreement
 from vehicle_keypoints.core import boxes, windows
 from vehicle_keypoints.core.detections import decode
+from vehicle_keypoints.networks.detector import LARGEST_VEHICLE_PX
 
 # Back end, precision, and how far points may move, in crop pixels at the median.
 CASES = [
@@ -42,7 +43,9 @@ def test_back_ends_agree(reference, moments, name, precision, most_px):
     assert disagreement(backend) is None
     for image in (moments[0].image, moments[9].image[:, 200:480]):
         wanted, found = find(reference, image), find(backend, image)
-        sure = wanted.scores > 0.5
+        # At the size where the second pass takes over, rounding decides which of the two answers.
+        size_px = np.sqrt(boxes.areas(wanted.boxes)) * 640 / max(image.shape)
+        sure = (wanted.scores > 0.5) & (np.abs(size_px / LARGEST_VEHICLE_PX - 1) > 0.1)
         assert sure.any()
         overlaps = boxes.ious(wanted.boxes[sure], found.boxes)
         assert overlaps.max(1).min() > (0.8 if precision == "int8" else 0.97)

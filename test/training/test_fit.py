@@ -101,7 +101,7 @@ def test_two_processes_share_a_run(labels, tmp_path):
 
 def test_fine_tuning_keeps_each_known_points_weights(labels):
     recipe = Recipe.checked({"datasets": [str(labels)]})
-    network = build_network("keypoints", {"backbone": "hrnet_tiny", "keypoints": 2})
+    network = build_network("keypoints", {**load_bundle().keypoints.architecture, "keypoints": 2})
     find_start(recipe, 100).load_into(network, ["mirror", "left_taillight"])
     crops = np.random.default_rng(0).integers(0, 255, (2, 64, 96, 3), np.uint8)
     shipped = runner_of(load_network(load_bundle(), "keypoints"))(crops)[0]

@@ -71,6 +71,8 @@ def sample_whole(frame: Array, window: Array, out: Array) -> None:
     """As `sample`, in half the time, for a window that only scales and shows the whole frame."""
     zoom = 1 / window[0, 0]
     width, height = (round(side * zoom) for side in frame.shape[1::-1])
+    if zoom > 1 or not width * height:  # In enlarging, `resize` would not fade to the padding.
+        sample(frame, window, (out.shape[1], out.shape[0]), out)
+        return
     out[height:], out[:, width:] = PADDING_GREY, PADDING_GREY
-    if width and height:
-        cv2.resize(frame, None, out[:height, :width], zoom, zoom)
+    cv2.resize(frame, None, out[:height, :width], zoom, zoom)
