@@ -32,3 +32,14 @@ def test_it_starts_where_no_cache_can_be_written(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     assert disagreement(load_backend()) is None
+
+
+def test_the_self_check_sees_wrong_boxes_and_anchors(backend, monkeypatch):
+    detect, describe = backend.detect, backend.describe
+    with monkeypatch.context() as patch:
+        patch.setattr(backend, "detect", lambda *each: detect(*each) + np.r_[[40] * 4, [0] * 4])
+        assert "boxes" in disagreement(backend)
+    monkeypatch.setattr(
+        backend, "describe", lambda views: (describe(views)[0] + np.r_[[0] * 5, 9, 9], None)
+    )
+    assert "keypoints" in disagreement(backend)

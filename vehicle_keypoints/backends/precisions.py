@@ -137,6 +137,8 @@ def to_int8(graph: onnx.GraphProto, ranges: Mapping[str, Sequence[float]], unsig
         if node.op_type == "Conv" and node.output[0] in trunk and node.input[0] in ranges:
             kernel = rewrite.weights[node.input[1]]
             scale = np.maximum(np.abs(kernel).max((1, 2, 3)), 1e-8) / (63 if unsigned else 127)
+            if not unsigned:  # TensorRT must fuse each pair into its one convolution.
+                node.input[1] = rewrite.constant(f"{node.output[0]}/kernel", kernel)
             node.input[1] = quantised(node.input[1], scale, np.zeros(len(kernel), np.int8), axis=0)
         node.input[:] = [activation(name) if name in ranges else name for name in node.input]
         rewrite.nodes.append(node)
