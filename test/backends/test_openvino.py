@@ -43,3 +43,10 @@ def test_the_self_check_sees_wrong_boxes_and_anchors(backend, monkeypatch):
         backend, "describe", lambda views: (describe(views)[0] + np.r_[[0] * 5, 9, 9], None)
     )
     assert "keypoints" in disagreement(backend)
+
+
+def test_it_starts_for_a_user_with_no_home(monkeypatch):
+    for name in ("XDG_CACHE_HOME", "HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("os.getuid", lambda: 2**31 - 5)  # as in a container, with no passwd entry
+    assert disagreement(load_backend()) is None

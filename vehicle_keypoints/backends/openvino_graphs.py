@@ -55,16 +55,16 @@ def compiled_network(
         core.get_property("CPU", "FULL_DEVICE_NAME"),
         core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"),
     )
-    path = cache_folder() / f"{network}-{precision}-{sha256(repr(key).encode())[:20]}.openvino"
+    name = f"{network}-{precision}-{sha256(repr(key).encode())[:20]}.openvino"
     with suppress(OSError, RuntimeError):
-        if stored := read_sealed(path):
+        if stored := read_sealed(cache_folder() / name):
             return core.import_model(io.BytesIO(stored), "CPU", options)
     from vehicle_keypoints.backends.precisions import graph_bytes  # onnx is slow to import.
 
     with reading(bundle.folder / f"{network}.onnx", RuntimeError):
         compiled = compile_graph(graph_bytes(bundle, network, precision, True), options, shape)
-    with suppress(OSError, InputError), cache_lock("openvino.lock"):
-        write_sealed(path, compiled.export_model().getvalue())
-        for old in sorted(path.parent.glob("*.openvino"), key=os.path.getmtime)[:-_MOST_FILES]:
+    with suppress(OSError, RuntimeError, InputError), cache_lock("openvino.lock"):
+        write_sealed(cache_folder() / name, compiled.export_model().getvalue())
+        for old in sorted(cache_folder().glob("*.openvino"), key=os.path.getmtime)[:-_MOST_FILES]:
             old.unlink()
     return compiled
