@@ -9,13 +9,17 @@ al. 2021). `fit` picks its epoch on a tenth of the 100, so the validation photos
 import argparse
 import json
 import time
-from collections import defaultdict
 from pathlib import Path
 
-import cv2
 import numpy as np
 
+from vehicle_keypoints.core import boxes
 from vehicle_keypoints_training.commands.main import main
+from vehicle_keypoints_training.datasets.formats.car_parts import (
+    car_box,
+    part_centre,
+    parts_by_image,
+)
 
 PARTS = {
     "front_left_light": "left_headlight",
@@ -29,21 +33,13 @@ PARTS = {
 
 def as_keypoints(root: Path, names: list[str]) -> dict:
     source = json.loads((root / "annotations.json").read_text("utf-8"))
-    kinds = {each["id"]: each["name"] for each in source["categories"]}
-    outlines = defaultdict(lambda: defaultdict(list))
-    for each in source["annotations"]:
-        polygons = [
-            np.reshape(polygon, (-1, 2)).astype(np.float32) for polygon in each["segmentation"]
-        ]
-        outlines[each["image_id"]][kinds[each["category_id"]]] += polygons
+    outlines = parts_by_image(source)
     images, annotations = [each for each in source["images"] if each["file_name"] in names], []
     for image in images:
         parts = outlines[image["id"]]
-        corners = np.concatenate(
-            [p for kind, each in parts.items() if kind[0] != "_" for p in each]
-        )
-        points = [[*centre(parts[kind]), 2] if parts[kind] else [0, 0, 0] for kind in PARTS]
-        box = [*corners.min(0).tolist(), *np.ptp(corners, axis=0).tolist()]
+        points = [[*part_centre(parts[k]).tolist(), 2] if parts[k] else [0, 0, 0] for k in PARTS]
+        corners = car_box(parts)
+        box = [*corners[:2].tolist(), *boxes.sizes(corners).tolist()]
         flat = np.ravel(points).tolist()
         annotations.append(
             {
@@ -56,11 +52,6 @@ def as_keypoints(root: Path, names: list[str]) -> dict:
         )
     category = {"id": 1, "name": "car", "keypoints": list(PARTS.values())}
     return {"images": images, "annotations": annotations, "categories": [category]}
-
-
-def centre(polygons: list[np.ndarray]) -> list[float]:
-    largest = max(polygons, key=cv2.contourArea)
-    return ((largest.min(0) + largest.max(0)) / 2).tolist()
 
 
 def run() -> None:

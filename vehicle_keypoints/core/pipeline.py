@@ -62,7 +62,6 @@ class Pipeline:
         self.tracker = tracker or Tracker()
         self._ignored = np.array(ignore_polygon_px, np.float32).reshape(-1, 2)
         shapes = list((self.bundle.shapes or {}).values())
-        self._shape_points = np.array([shape.points for shape in shapes])
         self._priors = Priors(shapes, self.bundle.keypoints.log_size_sigma) if shapes else None
 
     def process(
@@ -184,7 +183,9 @@ class Pipeline:
         scores = 1 - np.exp(-0.5 * (tolerance_px / sigmas_px) ** 2)
         vehicles = []
         for row, track_id, pose, unsmoothed in zip(rows, ids, smoothed, measured, strict=True):
-            positions_m = pose.place(self._shape_points[seen.classes[row]]) if pose else None
+            positions_m = None
+            if pose and self._priors:
+                positions_m = pose.place(self._priors.points[seen.classes[row]])
             keypoints = Keypoints(
                 seen.points_px[row], sigmas_px[row], scores[row], seen.visible[row], positions_m
             )

@@ -11,9 +11,9 @@ from vehicle_keypoints.core.schema import Shape
 class Priors:
     def __init__(self, shapes: Sequence[Shape], seen_sigma: Sequence[float] | None) -> None:
         """A shape for each class, and how far the network's log sizes err, if it gives any."""
-        points = np.array([each.points for each in shapes])
+        self.points = points = np.array([each.points for each in shapes])
         self.has_place = ~np.isnan(points[..., :1])  # (classes, K, 1)
-        self._points = np.nan_to_num(points)
+        self._finite_points = np.nan_to_num(points)
         self._size_m = np.array([each.size_m for each in shapes])
         self._sigma = sigma = np.array([each.log_size_sigma for each in shapes])
         self._trust = np.zeros_like(sigma)
@@ -27,4 +27,4 @@ class Priors:
         """Each vehicle's points as fractions of its size, that size, and its log's sigma."""
         size_m = self._size_m[classes]
         size_m = size_m * (seen_size_m / size_m) ** self._trust[classes]
-        return self._points[classes], size_m, self._sigma[classes]
+        return self._finite_points[classes], size_m, self._sigma[classes]

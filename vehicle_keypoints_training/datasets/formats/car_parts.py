@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import Any
 
 import cv2
 import numpy as np
@@ -29,15 +30,9 @@ _MOST_WHEEL_GAP = 0.2  # from its door's lower corner, as a share of the car's w
 
 def read(spec: DatasetSpec) -> Labels:
     path = child(spec.path, "annotations.json") or spec.path
-    outlines: dict[int, dict[str, list[Array]]] = defaultdict(lambda: defaultdict(list))
     with reading(path, *SHAPE_ERRORS):
         tree = json.loads(read_text(path, MAX_LABEL_BYTES))
-        kinds = {each["id"]: each["name"].lower() for each in tree["categories"]}
-        for each in tree["annotations"]:
-            outlines[each["image_id"]][kinds[each["category_id"]]] += [
-                np.array(polygon, np.float32).reshape(-1, 2) for polygon in each["segmentation"]
-            ]
-        images = list(tree["images"])
+        images, outlines = list(tree["images"]), parts_by_image(tree)
     finder = Finder([spec.images] if spec.images else folders_beside(path))
     labels, held = Labels(schema=DEFAULT_SCHEMA), listed([child(path.parent, "val.txt")])
     for index, image in enumerate(images):
@@ -49,11 +44,25 @@ def read(spec: DatasetSpec) -> Labels:
     return labels
 
 
-def _add(parts: Parts, draft: Draft) -> None:
+def parts_by_image(tree: Mapping[str, Any]) -> Mapping[int, Parts]:
+    outlines: dict[int, dict[str, list[Array]]] = defaultdict(lambda: defaultdict(list))
+    kinds = {each["id"]: each["name"].lower() for each in tree["categories"]}
+    for each in tree["annotations"]:
+        outlines[each["image_id"]][kinds[each["category_id"]]] += [
+            np.array(polygon, np.float32).reshape(-1, 2) for polygon in each["segmentation"]
+        ]
+    return outlines
+
+
+def car_box(parts: Parts) -> Array:
     corners = [outline for kind, each in parts.items() if kind[0] != "_" for outline in each]
     if not corners:
         raise ValueError("no part is outlined")
-    box = draft.box(boxes.enclosing(np.concatenate(corners)))
+    return boxes.enclosing(np.concatenate(corners))
+
+
+def _add(parts: Parts, draft: Draft) -> None:
+    box = draft.box(car_box(parts))
     points = _wheels(parts, box) | _lamps_and_roof(parts)
     draft.add(VEHICLE, box, {name: np.r_[point, 1] for name, point in points.items()})
     # Other cars in the picture are not labelled.
@@ -63,14 +72,16 @@ def _add(parts: Parts, draft: Draft) -> None:
         draft.add(IGNORE, strip)
 
 
-def _centre(outlines: list[Array]) -> Array:
+def part_centre(outlines: list[Array]) -> Array:
     return boxes.centres(boxes.enclosing(max(outlines, key=cv2.contourArea)))
 
 
 def _lamps_and_roof(parts: Parts) -> dict[str, Array]:
     points: dict[str, Array] = {}
     for end, lamp, roof in _ENDS:
-        lamps = {side: _centre(found) for side in _SIDES if (found := parts[f"{end}_{side}_light"])}
+        lamps = {
+            side: part_centre(found) for side in _SIDES if (found := parts[f"{end}_{side}_light"])
+        }
         points |= {f"{side}_{lamp}": centre for side, centre in lamps.items()}
         if len(lamps) == 2 and len(glass := parts[f"{end}_glass"]) == 1:
             corners = _upper_corners(glass[0], lamps["right"] - lamps["left"])
@@ -96,7 +107,7 @@ def _wheels(parts: Parts, box: Array) -> dict[str, Array]:
     wheels = [each for each in parts["wheel"] if np.ptp(each[:, 1]) > _LOWEST_WHEEL * height]
     if not doors[side] or not wheels:
         return {}
-    flank, centres = np.concatenate(doors[side]), np.array([_centre([each]) for each in wheels])
+    flank, centres = np.concatenate(doors[side]), np.array([part_centre([each]) for each in wheels])
     middle_x = boxes.centres(boxes.enclosing(flank))[0]
     points = {}
     for end, towards_x in zip(
