@@ -1,6 +1,7 @@
 """Optimisers and learning-rate schedules."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 
 import torch
@@ -25,27 +26,38 @@ class ConvolutionMuon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            alike = defaultdict(list)  # One product for each shape saves thousands of small ones.
             for kernel in group["params"]:
-                if kernel.grad is None:
-                    continue
-                velocity = self.state[kernel].setdefault("velocity", torch.zeros_like(kernel))
-                velocity.lerp_(kernel.grad, 1 - group["momentum"])
-                update = _orthogonalised(kernel.grad.lerp(velocity, group["momentum"]).flatten(1))
+                if kernel.grad is not None:
+                    alike[kernel.shape].append(kernel)
+            for kernels in alike.values():
+                nudges = torch.stack([self._nudge(each, group["momentum"]) for each in kernels])
                 # This scale matches AdamW's steps, so that one learning rate serves both.
-                step = group["lr"] * 0.2 * max(update.shape) ** 0.5
-                kernel.mul_(1 - group["lr"] * group["weight_decay"])
-                kernel.sub_(update.reshape(kernel.shape), alpha=step)
+                step = group["lr"] * 0.2 * max(nudges.shape[1:]) ** 0.5
+                for kernel, update in zip(kernels, _orthogonalised(nudges), strict=True):
+                    kernel.mul_(1 - group["lr"] * group["weight_decay"])
+                    # Columns are in channels-last order, as the kernel's memory is.
+                    last = kernel.permute(0, 2, 3, 1)
+                    last.sub_(update.reshape(last.shape), alpha=step)
+
+    def _nudge(self, kernel: Tensor, momentum: float) -> Tensor:
+        """Nesterov's, as a matrix with a row for each output."""
+        assert kernel.grad is not None
+        if "velocity" not in (state := self.state[kernel]):
+            state["velocity"] = torch.zeros_like(kernel)
+        state["velocity"].lerp_(kernel.grad, 1 - momentum)
+        return kernel.grad.lerp(state["velocity"], momentum).permute(0, 2, 3, 1).flatten(1)
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-7)
+def _orthogonalised(matrices: Tensor) -> Tensor:
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalised(matrices.mT).mT
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(5):  # Newton-Schulz steps
-        gram = matrix @ matrix.T
-        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
-    return matrix
+        gram = matrices @ matrices.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=3.4445)
+    return matrices
 
 
 def build_optimizers(network: nn.Module, settings: Optimizer) -> list[torch.optim.Optimizer]:
