@@ -19,6 +19,7 @@ def street(seed, scales, camera_height_m, lifts_m=0):
     )
     sight_m = true_m @ turn.T * scales[:, None]
     covariance = np.tile(np.eye(6) * 1e-3, (count, 1, 1))
+    covariance[:, :3, :3] += outer(sight_m * 0.07)
     poses = Poses(
         sight_m, rotation, size_m * scales[:, None], covariance, outer(sight_m * 0.07), sight_m
     )
@@ -45,3 +46,12 @@ def test_true_poses_stay(seed, camera_height_m, count):
 def test_a_car_on_a_flyover_is_not_pulled_down_to_the_road(seed):
     errors = range_errors(*street(seed, np.ones(8), 1.6, np.r_[6, np.zeros(7)]))
     assert np.abs(errors).max() < 0.03
+
+
+@given(st.integers(0, 10**6), st.floats(1.4, 10))
+def test_a_cut_car_of_doubtful_range_comes_onto_the_road_at_its_own_size(seed, camera_height_m):
+    poses, true_m = street(seed, np.ones(10), camera_height_m)
+    poses.sight_m[0] *= 2  # and its position, which is the same array
+    poses.covariance[0, :3, :3] += outer(poses.sight_m[0])
+    assert abs(range_errors(poses, true_m)[0]) < 0.5
+    np.testing.assert_allclose(on_one_road(poses).size_m[0], poses.size_m[0], rtol=0.03)
