@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from random_geometry import degrees_between, observe
+from scipy.spatial.transform import Rotation
 
 from vehicle_keypoints.core.camera import Camera
 from vehicle_keypoints.core.cuboids import Cuboid, upright_rotation
@@ -106,3 +107,14 @@ def test_may_follow_looks_where_a_track_will_be():
         tracker.update(step * 10**8, box + step * shift, np.ones(1), None, "camera", Settings())
     boxes = np.r_[box + 4 * shift, box + 2 * shift, box + 300]
     assert tracker.may_follow(boxes, 4 * 10**8).tolist() == [True, False, False]
+
+
+def test_ids_last_while_the_camera_swings():
+    tracker, rng = Tracker(), np.random.default_rng(0)
+    for frame in range(40):
+        turn = Rotation.from_euler("y", 5 * np.sin(frame / 4), degrees=True).as_matrix()
+        cars = [Cuboid(turn @ c.position_m, turn @ c.rotation, c.size_m) for c in Street().cars(0)]
+        seen = observe(rng, CAMERA, cars, noise=0.015)
+        poses = fit_poses(CAMERA, seen)
+        tracked = tracker.update(frame * 10**8, seen.boxes, np.ones(3), poses, "", Settings())
+        assert tracked.ids.tolist() == [1, 2, 3]

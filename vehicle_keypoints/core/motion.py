@@ -17,6 +17,7 @@ STATE = np.dtype(
         ("rotation_covariance", float, (3, 3)),
         ("front_votes", float),
         ("log_size", float, 3),
+        ("scale_covariance", float, (3, 3)),  # of the last pose
     ]
 )
 _FIRST_SPEED_SIGMA_MPS = 15.0
@@ -26,6 +27,8 @@ _MOST_VOTES, _DECIDING_VOTES = 6.0, 2.5
 _SIZE_MEMORY_FRAMES = 6
 _SCALE_SHARES = np.array([[0.1], [0.3], [0.6]])  # what length, width and height tell of range
 _SURPRISE_GATE = 16.0  # chi-squared, at 3 degrees of freedom
+_LASTING = 0.9  # the share of an error in size that a track's frames have in common
+_SWING_RAD = 0.02  # how far an unforeseen turn of the camera may move a vehicle
 _EYE, _EYE_6, _DRIFT = np.eye(3), np.eye(6), np.eye(6, k=3)
 _HALF_TURN = np.diag([-1.0, -1.0, 1.0])
 
@@ -50,9 +53,16 @@ def predict(states: Array, elapsed_s: float) -> None:
 def surprises(states: Array, seen: Poses) -> Array:
     """(poses, states) squared Mahalanobis distances; 0 for a state that has no pose yet."""
     offsets = (seen.position_m[:, None] - states["mean"][:, :3])[..., None]
-    spreads = seen.covariance[:, None, :3, :3] + states["covariance"][:, :3, :3] + _EYE / 4
+    swings_m2 = _SWING_RAD**2 * (seen.sight_m**2).sum(1)[:, None, None]
+    spreads = (_noise(seen) + _EYE * swings_m2)[:, None] + states["covariance"][:, :3, :3]
     distances = (offsets * np.linalg.solve(spreads, offsets)).sum((2, 3))
     return distances * (states["sightings"] > 0)
+
+
+def speed_sigmas_mps(states: Array) -> Array:
+    """The root mean square error of each velocity; infinite without a pose."""
+    sigmas = np.sqrt(states["covariance"][:, 3:, 3:].trace(0, 1, 2))
+    return np.where(states["sightings"] > 0, sigmas, np.inf)
 
 
 def update(states: Array, seen: Poses) -> Motions:
@@ -65,21 +75,38 @@ def update(states: Array, seen: Poses) -> Motions:
     # Range goes with size, and a change of mind about the size is not motion.
     position_m = seen.position_m + seen.sight_m * np.expm1((growth - surplus) @ _SCALE_SHARES)
     states["mean"][:, :3] += seen.sight_m * np.expm1(growth @ _SCALE_SHARES)
-    noise = seen.covariance[:, :3, :3] - 0.9 * seen.scale_covariance
-    _correct_position(states, position_m, noise, is_new)
+    _correct_position(states, position_m, _noise(seen), is_new)
     _correct_rotation(states, seen, is_new)
 
-    covariance = np.zeros(seen.covariance.shape)
-    covariance[:, :3, :3] = states["covariance"][:, :3, :3] + 0.9 * seen.scale_covariance
+    states["scale_covariance"] = seen.scale_covariance
     # Neighbouring frames look alike and err alike, so half of one frame's doubt always remains.
+    return _motions(states, (_pose_covariance(states) + seen.covariance) / 2, seen.sight_m)
+
+
+def predicted(states: Array) -> Motions:
+    """For states that no pose corrects. Nothing is looked at, so there is no line of sight."""
+    return _motions(states, 2 * _pose_covariance(states), np.zeros((len(states), 3)))
+
+
+def _noise(seen: Poses) -> Array:
+    """The part of each position's covariance that is new in every frame."""
+    return seen.covariance[:, :3, :3] - _LASTING * seen.scale_covariance
+
+
+def _pose_covariance(states: Array) -> Array:
+    covariance = np.zeros((len(states), 6, 6))
+    covariance[:, :3, :3] = states["covariance"][:, :3, :3] + _LASTING * states["scale_covariance"]
     covariance[:, 3:, 3:] = states["rotation_covariance"]
-    covariance = (covariance + seen.covariance) / 2
+    return covariance
+
+
+def _motions(states: Array, covariance: Array, sight_m: Array) -> Motions:
     mean, size_m = states["mean"], np.exp(states["log_size"])
     return Motions(
         Poses(
-            mean[:, :3], states["rotation"], size_m, covariance, seen.scale_covariance, seen.sight_m
+            mean[:, :3], states["rotation"], size_m, covariance, states["scale_covariance"], sight_m
         ),
-        np.where(is_new[:, None], np.nan, mean[:, 3:]),
+        np.where(states["sightings"][:, None] == 1, np.nan, mean[:, 3:]),
         states["covariance"][:, 3:, 3:],
         states["front_votes"] >= _DECIDING_VOTES,
     )

@@ -2,14 +2,14 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from vehicle_keypoints.core import boxes as box_math
-from vehicle_keypoints.core import rotations, windows
+from vehicle_keypoints.core import leaving, rotations, windows
 from vehicle_keypoints.core.arrays import Array, lengths
 from vehicle_keypoints.core.backend import Backend, anchors_of
 from vehicle_keypoints.core.camera import Camera
@@ -80,7 +80,8 @@ class Pipeline:
         """
         if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
             raise ValueError(f"need (H, W, 3) BGR uint8, not {image.shape} {image.dtype}")
-        if camera and (mismatch := camera.mismatch((image.shape[1], image.shape[0]))):
+        frame_size = (image.shape[1], image.shape[0])
+        if camera and (mismatch := camera.mismatch(frame_size)):
             raise ValueError(f"the calibration does not fit the image: {mismatch}")
         target, tracking = target or Frame(frame_id), tracking or Frame(frame_id)
         watch, settings = _Stopwatch(), self.settings
@@ -91,6 +92,7 @@ class Pipeline:
             sigmas_px = seen.sigmas_px * self._priors.has_place[seen.classes]
             priors = self._priors.of(seen.classes, seen.size_m)
             poses = fit_poses(camera, Observations(seen.boxes, seen.anchors_px, sigmas_px, *priors))
+            poses = leaving.with_doubt_of_cut(poses, seen.anchors_px, frame_size[0])
             poses = on_one_road(poses)
         watch.lap("fit")
 
@@ -99,7 +101,13 @@ class Pipeline:
         if stamp_ns is not None:
             in_tracking = poses and poses.transformed(tracking.from_camera)
             tracked = self.tracker.update(
-                stamp_ns, seen.boxes, seen.scores, in_tracking, tracking.name, settings
+                stamp_ns,
+                seen.boxes,
+                seen.scores,
+                in_tracking,
+                tracking.name,
+                settings,
+                seen.classes,
             )
             rows, ids, motions = tracked.rows, tracked.ids.tolist(), tracked.motions
         watch.lap("track")
@@ -112,6 +120,9 @@ class Pipeline:
         if motions is not None:
             smoothed = _as_results(motions.poses, to_target, motions)
         vehicles = self._vehicles(seen, rows, ids, smoothed, measured)
+        if camera and stamp_ns is not None:
+            vehicles += self._leaving(seen.boxes[rows], camera, frame_size, tracking, target)
+            del vehicles[settings.max_vehicles :]
         watch.lap("results")
         return Result(
             vehicles,
@@ -137,7 +148,9 @@ class Pipeline:
         if stamp_ns is not None and not is_wanted.all():
             # A weak detection can only carry a track on, so most are not worth a crop.
             is_wanted |= self.tracker.may_follow(found.boxes, stamp_ns)
-        rows = self._not_ignored(found.boxes, is_wanted.nonzero()[0])[: self.settings.max_vehicles]
+        if len(self._ignored):
+            is_wanted &= ~np.array([self._is_ignored(box) for box in found.boxes], bool)
+        rows = is_wanted.nonzero()[0][: self.settings.max_vehicles]
         watch.lap("detect")
 
         views = windows.crop_windows(found.boxes[rows], info.crop_size)
@@ -164,11 +177,29 @@ class Pipeline:
             vehicles[kept, 1:],
         )
 
-    def _not_ignored(self, boxes: Array, rows: Array) -> Array:
+    def _leaving(
+        self, found: Array, camera: Camera, frame_size: windows.Size, tracking: Frame, target: Frame
+    ) -> Iterator[Vehicle]:
+        """Those that were not found, where their tracks expect them."""
+        missed = self.tracker.missed_at_sides(frame_size[0], self.settings.coast_s)
+        if not (missed and self._priors):
+            return
+        to_camera, motions = target.from_camera.inverse(), missed.motions
+        to_target = target.from_camera @ tracking.from_camera.inverse()
+        poses = _as_results(motions.poses, to_target, motions)
+        score = min(self.settings.min_score, self.settings.keep_score)
+        for track_id, kind, pose in zip(missed.ids.tolist(), missed.classes, poses, strict=True):
+            box = leaving.cut_box(pose, to_camera, camera, frame_size)
+            if box is None or leaving.is_among(box, found) or self._is_ignored(box):
+                continue
+            shape = self._priors.points[kind]
+            keypoints = leaving.unseen_keypoints(pose, shape, box, to_camera, camera)
+            yield Vehicle(self.bundle.classes[kind], score, box, keypoints, track_id, pose)
+
+    def _is_ignored(self, box: Array) -> bool:
         if not len(self._ignored):
-            return rows
-        centres = box_math.centres(boxes[rows]).tolist()
-        return rows[[cv2.pointPolygonTest(self._ignored, c, False) < 0 for c in centres]]
+            return False
+        return cv2.pointPolygonTest(self._ignored, box_math.centres(box).tolist(), False) >= 0
 
     def _vehicles(
         self,

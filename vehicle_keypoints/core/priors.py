@@ -18,9 +18,12 @@ class Priors:
         self._sigma = sigma = np.array([each.log_size_sigma for each in shapes])
         self._trust = np.zeros_like(sigma)
         if seen_sigma is not None:
-            # The network has seen mostly cars: its word on a larger class counts for less.
+            # The network's word is already drawn towards a mean, so it counts for more than its
+            # errors say. It has seen mostly cars, though, and they are the smallest class.
+            volumes = self._size_m.prod(1, keepdims=True)
+            credit = np.where(volumes == volumes.min(), 2.5, 1.5)
             doubt = np.square(seen_sigma * sigma / sigma.min(0))
-            self._trust = np.minimum(1.5 * sigma**2 / (sigma**2 + doubt), 1.0)
+            self._trust = np.minimum(credit * sigma**2 / (sigma**2 + doubt), 1.0)
             self._sigma = np.minimum(sigma, np.sqrt(doubt))
 
     def of(self, classes: Array, seen_size_m: Array) -> tuple[Array, Array, Array]:

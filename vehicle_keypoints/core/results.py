@@ -54,8 +54,13 @@ class Vehicle:
     pose: Pose | None = None  # smoothed along the track
     measured_pose: Pose | None = None  # from this frame alone
 
+    @property
+    def is_predicted(self) -> bool:
+        """Whether it was not seen in this frame, and is where its track expects it."""
+        return self.pose is not None and self.measured_pose is None
+
     def transformed(self, transform: Transform) -> "Vehicle":
-        if self.pose is None or self.measured_pose is None or self.keypoints.positions_m is None:
+        if self.pose is None or self.keypoints.positions_m is None:
             return self
         return replace(
             self,
@@ -63,7 +68,7 @@ class Vehicle:
                 self.keypoints, positions_m=transform.apply(self.keypoints.positions_m)
             ),
             pose=self.pose.transformed(transform),
-            measured_pose=self.measured_pose.transformed(transform),
+            measured_pose=self.measured_pose and self.measured_pose.transformed(transform),
         )
 
     def later(self, elapsed_s: float) -> "Vehicle":
@@ -117,6 +122,7 @@ class Result:
             "track_id": vehicle.track_id,
             "label": vehicle.label,
             "score": round(vehicle.score, 4),
+            **({"predicted": True} if vehicle.is_predicted else {}),
             "box": _rounded(vehicle.box, 2),
             "keypoints": {
                 name: {

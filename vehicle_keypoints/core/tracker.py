@@ -18,6 +18,7 @@ _TRACK = np.dtype(
         ("id", int),
         ("unseen_s", float),
         ("sightings", int),
+        ("class", int),
         ("box", float, 4),
         ("box_rate", float, 4),  # pixels a second
         ("motion", motion.STATE),
@@ -26,9 +27,12 @@ _TRACK = np.dtype(
 _WIDENING = box_math.around(box_math.centres(np.eye(4)), box_math.sizes(np.eye(4)) * (1.5, 1.2))
 _LEAST_OVERLAP = 0.15
 _LEAST_WEAK_OVERLAP = 0.4  # for a detection that could not start a track of its own
-_MOST_SURPRISE = 40.0
+_MOST_SURPRISE = 16.0  # chi-squared, at 3 degrees of freedom
+_CERTAIN_OVERLAP = 0.75  # Above it, a surprising pose is a bad fit, and no other vehicle.
 _SHORTEST_STEP_S = 1e-3
 _LONGEST_STEP_S = 2.0  # After a longer pause, nothing is where it was.
+_LONGEST_PREDICTION_S = 0.25
+_MOST_SPEED_SIGMA_MPS = 4.0  # for a track to be predicted
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,15 @@ class Tracked:
     rows: Array  # of the detections that are reported
     ids: Array
     motions: motion.Motions | None
+
+
+@dataclass(frozen=True)
+class Missed:
+    """Settled tracks that have just gone unseen, and where their velocities take them."""
+
+    ids: Array
+    classes: Array
+    motions: motion.Motions
 
 
 class Tracker:
@@ -63,6 +76,7 @@ class Tracker:
         poses: Poses | None,
         frame_id: str,
         settings: Settings,
+        classes: Array | None = None,
     ) -> Tracked:
         """`poses` are in `frame_id`, and velocities come out relative to it."""
         elapsed_s = self._advance(stamp_ns, settings.coast_s)
@@ -86,6 +100,8 @@ class Tracker:
             seen["box_rate"] += (boxes[rows] - seen["box"]) * share[:, None]
         seen["box"], seen["unseen_s"] = boxes[rows], 0
         seen["sightings"] += 1
+        if classes is not None:
+            seen["class"] = classes[rows]
         motions = None
         if poses is not None and len(rows):
             motions = motion.update(seen["motion"], poses[rows])
@@ -93,6 +109,20 @@ class Tracker:
         # Where time stands still, a missed track would never grow old.
         self._tracks = everyone if elapsed_s else seen.copy()
         return Tracked(rows, seen["id"], motions)
+
+    def missed_at_sides(self, width_px: int, coast_s: float) -> Missed | None:
+        """Of the last update: those whose boxes were last seen, or expected, near a side."""
+        tracks = self._tracks
+        unseen_s, (left, _, right, _) = tracks["unseen_s"], tracks["box"].T
+        is_wanted = (unseen_s > 0) & (unseen_s <= min(_LONGEST_PREDICTION_S, coast_s))
+        if not is_wanted.any():
+            return None
+        is_wanted &= np.minimum(left, width_px - right) < np.abs(right - left) / 2
+        is_wanted &= motion.speed_sigmas_mps(tracks["motion"]) < _MOST_SPEED_SIGMA_MPS
+        tracks = tracks[is_wanted]
+        if not len(tracks):
+            return None
+        return Missed(tracks["id"], tracks["class"], motion.predicted(tracks["motion"]))
 
     def _advance(self, stamp_ns: int, coast_s: float) -> float:
         """Moves the tracks to `stamp_ns`, and returns how far that was; 0 if time did not move."""
@@ -120,8 +150,8 @@ class Tracker:
         gain = overlap + 0.3 * is_strong[:, None] - 0.3 * np.minimum(tracks["unseen_s"], 0.5)
         if poses is not None:
             surprise = motion.surprises(tracks["motion"], poses)
-            allowed &= (surprise < _MOST_SURPRISE) | (overlap > 0.6)
-            gain -= 0.01 * np.minimum(surprise, 25)
+            allowed &= (surprise < _MOST_SURPRISE) | (overlap > _CERTAIN_OVERLAP)
+            gain -= 0.02 * np.minimum(surprise, 25)
         rows, columns = linear_sum_assignment(np.where(allowed, gain + 0.3, 0), maximize=True)
         paired = allowed[rows, columns]
         track_of[rows[paired]] = columns[paired]

@@ -23,7 +23,8 @@ def detected(types: Types, result: Result, _: Shot) -> Any:
     """Unsmoothed, for Autoware's own tracker."""
     objects = []
     for vehicle, smoothed in result.posed():
-        pose = vehicle.measured_pose or smoothed
+        if (pose := vehicle.measured_pose) is None:
+            continue
         agrees = bool(pose.rotation[:, 0] @ smoothed.rotation[:, 0] > 0)
         kinematics = types[f"{PACKAGE}/DetectedObjectKinematics"](
             pose_with_covariance=types.pose_with_covariance(pose),

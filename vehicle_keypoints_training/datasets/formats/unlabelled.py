@@ -72,7 +72,7 @@ class _VehicleFinder:
         result = self._rig.answer(shot).result
         for vehicle in result.vehicles if result else ():
             extent = boxes.sizes(vehicle.box)
-            if extent.min() < _SMALLEST_VEHICLE_PX:
+            if vehicle.is_predicted or extent.min() < _SMALLEST_VEHICLE_PX:
                 continue
             box = boxes.around(boxes.centres(vehicle.box), extent * windows.CROP_MARGIN)
             pixels = _shrunk(region(image, box), self._side_px)
