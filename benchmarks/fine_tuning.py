@@ -58,7 +58,7 @@ def run() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("car_parts", type=Path)
     parser.add_argument("--output", type=Path, required=True)
-    parser.add_argument("--starts", nargs="*", default=["shipped", "scratch"])
+    parser.add_argument("--starts", nargs="*", default=["runs/first", "scratch"])
     arguments = parser.parse_args()
     root, folder = arguments.car_parts, arguments.output
     held_out = (root / "val.txt").read_text("utf-8").split()

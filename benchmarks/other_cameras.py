@@ -29,7 +29,8 @@ WHEELS_AND_LAMPS = slice(8)
 def detection(pipeline, name):
     path, _, share = name.partition(":")
     dataset = datasets.load(DatasetSpec(path=path, validation_fraction=float(share or 0)))
-    hits = false = wanted = 0
+    hits = false = wanted = bonnets = 0
+    phantoms = []
     for picture in dataset.validation or dataset.training:
         image, true = picture.pixels(), picture.boxes()
         lowest_px, ignored = LOWEST * max(image.shape), np.reshape(picture.ignored, (-1, 4))
@@ -38,7 +39,16 @@ def detection(pipeline, name):
         matches = match(found, true[tall], true[~tall], ignored, lowest_px)
         hits, false = hits + (matches >= 0).sum(), false + (matches == FALSE).sum()
         wanted += tall.sum()
-    return f"{wanted} vehicles, recall {hits / wanted:.3f}, precision {hits / (hits + false):.3f}"
+        height, width = image.shape[:2]
+        is_bonnet = (boxes.sizes(found)[:, 0] > width / 2) & (found[:, 3] > 0.95 * height)
+        bonnets += (is_bonnet & (matches == FALSE)).sum()
+        if not len(true):
+            phantoms.append((matches == FALSE).any())
+    return (
+        f"{wanted} vehicles, recall {hits / wanted:.3f}, precision {hits / (hits + false):.3f}; "
+        f"{bonnets} false boxes where a bonnet would be; "
+        f"a vehicle in {sum(phantoms)} of {len(phantoms)} pictures with none labelled"
+    )
 
 
 def parts(pipeline, path):

@@ -25,6 +25,7 @@ def test_each_kind_of_label_teaches_its_own_head():
         "is_projected": torch.tensor([True, False]),
         "is_vehicle": torch.ones(2),
         "log_size_m": torch.zeros(2, 3),
+        "fleet_log_size_m": torch.full((2, 3), torch.nan),
     }
     optimizer = torch.optim.Adam(network.parameters(), 0.02)
     for step in range(150):

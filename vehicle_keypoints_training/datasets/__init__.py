@@ -25,6 +25,7 @@ class Dataset:
     schema: Schema | None  # None for boxes alone
     bad_records: list[str]
     test: list[Picture] = field(default_factory=list)  # of a classification set that has them
+    omits_points_in_view: bool = False
 
     @property
     def is_from_shipped(self) -> bool:
@@ -56,7 +57,15 @@ def load(spec: DatasetSpec) -> Dataset:
         labels.notes.append(f"{count} vehicles are model-labelled, and no person has changed them")
     for note in labels.notes:
         _log.info("%s: %s", spec.name, note)
-    return Dataset(spec, training, validation, labels.schema, labels.bad_records, test)
+    return Dataset(
+        spec,
+        training,
+        validation,
+        labels.schema,
+        labels.bad_records,
+        test,
+        labels.omits_points_in_view,
+    )
 
 
 def _is_test(picture: Picture) -> bool:

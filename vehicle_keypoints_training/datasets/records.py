@@ -23,6 +23,7 @@ class Annotation:
     # By name: x, y, and 1 if visible, 0 if hidden or NaN if that is not known.
     keypoints: Mapping[str, Array] = field(default_factory=dict)
     size_m: Array | None = None
+    fleet_size_m: Array | None = None  # the mean of its kind where it was seen
     area: float | None = None  # in square pixels, where the dataset gives one for COCO's OKS
     is_projected: bool = False  # Its points are a class's shape, stretched to its 3D box.
     is_model_labelled: bool = False  # made by `label`, and not changed by a person since
@@ -62,5 +63,6 @@ class Labels:
 
     pictures: list[Picture] = field(default_factory=list)
     schema: Schema | None = None  # None for boxes alone
+    omits_points_in_view: bool = False  # So a point that is left out may not be hidden.
     bad_records: list[str] = field(default_factory=list)  # a line each: file, place and cause
     notes: list[str] = field(default_factory=list)  # what else the user should know

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from vehicle_keypoints_training.sections import Section, UserPath
 
@@ -53,6 +53,8 @@ class DatasetSpec(Section):
     rename: dict[str, str] = {}  # from the dataset's keypoint names to the model's
     # From the dataset's class names, where they are not the usual ones.
     classes: dict[str, Literal["car", "truck", "bus", "vehicle", "ignore", "skip"]] = {}
+    # Length, width and height, for a set whose cars have no sizes of their own.
+    mean_car_size_m: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
     count: int = Field(600, gt=0)  # of generated scenes
     zoom: tuple[float, float] = (0.7, 1.4)  # for the detector, against the size it runs at
     vehicles: bool = False  # for pre-training: each vehicle is an example, and not each picture

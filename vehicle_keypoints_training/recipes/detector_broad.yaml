@@ -56,8 +56,8 @@ datasets:
     path: ../shared/data/car_parts
     licence: none stated
     credit: Pasupa et al. 2021
-    weight: 0.05
-    zoom: [0.7, 1.1]
+    weight: 0.11
+    zoom: [0.6, 1.15]
   - name: stanford_cars3d
     format: stanford
     path: ../shared/data/stanford_cars3d

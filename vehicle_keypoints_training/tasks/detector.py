@@ -35,7 +35,9 @@ _SMALLEST_HEIGHT_PX = 7
 _SCORED_HEIGHT_PX = 13  # at the detector's scale: KITTI's 25 px
 _CALIBRATION_PICTURES = 48
 _MOST_EMPTY_SHARE = 0.25  # of the samples from one dataset
-_SECOND_PASS_CHANCE = 0.06
+_SECOND_PASS_CHANCE = 0.08
+_LEAVING_CHANCE = 0.25
+_FLUSH_CHANCE = 0.6
 _THINNEST_CUT_PX = 12  # of a vehicle that is mostly outside the window
 _NO_BOXES = np.zeros((0, 4))
 
@@ -79,14 +81,22 @@ class DetectorTask(Task):
         if rng.random() < _SECOND_PASS_CHANCE:  # Or that pass would take a whole street for a bus.
             scale = frame.max() / LONG_SIDE_PX * SHRINK * rng.uniform(0.7, 1.1)
         elif picture.vehicles and rng.random() < 0.75:
-            box = picture.vehicles[rng.integers(len(picture.vehicles))].box
+            boxes, is_leaving = picture.boxes(), rng.random() < _LEAVING_CHANCE
+            # It is the near ones that leave by the frame's side.
+            box = boxes[pick_weighted(rng, list(box_math.sizes(boxes)[:, 1] ** is_leaving))]
             if np.sqrt(box_math.areas(box)) / scale > LARGEST_VEHICLE_PX and rng.random() < 0.85:
                 scale *= SHRINK  # as the second pass will see it
             centre = box_math.centres(box) + rng.uniform(-0.35, 0.35, 2) * size * scale
+            if is_leaving:
+                cut_x = box[0] + (box[2] - box[0]) * rng.uniform(0.15, 0.85)
+                centre[0] = cut_x + rng.choice([-0.5, 0.5]) * size[0] * scale
         extent = size * scale * np.exp(rng.normal(0, settings.scale) * np.array([1, -1]))
         slack = np.abs(frame - extent) / 2 + 0.03 * extent
         centre = np.clip(centre, frame / 2 - slack, frame / 2 + slack)
-        window = np.c_[np.diag(extent / size), centre - extent / 2]
+        # In use, a frame ends where the network's input does, with no grey beyond it.
+        is_flush = (extent > frame) & (rng.random(2) < _FLUSH_CHANCE)
+        flush = frame / 2 + rng.choice([-0.5, 0.5], 2) * (extent - frame)
+        window = np.c_[np.diag(extent / size), np.where(is_flush, flush, centre) - extent / 2]
         angle_deg = rng.normal(0, settings.rotation_deg)
         mirror = rng.random() < settings.flip
         return augment.turned(window, self.input_size, angle_deg, mirror)

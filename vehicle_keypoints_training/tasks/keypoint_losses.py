@@ -42,7 +42,6 @@ def keypoint_losses(found: CropEstimates, batch: Batch) -> dict[str, Tensor]:
     seen = functional.binary_cross_entropy_with_logits(
         found.visible_logits, visible.nan_to_num(), reduction="none"
     )
-    size_error = (found.log_size_m - batch["log_size_m"].nan_to_num()).abs()
     return {
         "heatmap": _masked_mean(cross_entropy, labelled),
         "position": 1.5 * _masked_mean(_robust(error), labelled),
@@ -51,9 +50,16 @@ def keypoint_losses(found: CropEstimates, batch: Batch) -> dict[str, Tensor]:
         "vehicle": functional.binary_cross_entropy_with_logits(
             found.vehicle_logits, batch["is_vehicle"]
         ),
-        "size": 3 * _masked_mean(size_error, batch["log_size_m"].isfinite()),
+        "size": 3 * size_error(found.log_size_m, batch["log_size_m"], batch["fleet_log_size_m"]),
         **loose,
     }
+
+
+def size_error(found: Tensor, own: Tensor, fleet: Tensor) -> Tensor:
+    """Of (N, 3) log sizes. Cars that have only a fleet's mean need be right only on average."""
+    singly = (found - own.nan_to_num()).abs() * own.isfinite()
+    together = ((found - fleet.nan_to_num()) * fleet.isfinite()).sum(0).abs()
+    return (singly.sum() + together.sum()) / (own.isfinite() | fleet.isfinite()).sum().clamp(min=1)
 
 
 def _chosen(is_first: Tensor, first: Located, second: Located) -> Located:

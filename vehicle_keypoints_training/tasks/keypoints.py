@@ -17,6 +17,7 @@ from vehicle_keypoints.networks.layers import normalise
 from vehicle_keypoints_training import augment, schemas
 from vehicle_keypoints_training.datasets import Dataset
 from vehicle_keypoints_training.datasets.records import Annotation, Picture
+from vehicle_keypoints_training.datasets.spec import DatasetSpec
 from vehicle_keypoints_training.recipe import Recipe
 from vehicle_keypoints_training.scoring.predictions import (
     Instance,
@@ -39,7 +40,8 @@ from vehicle_keypoints_training.tasks.base import (
 )
 from vehicle_keypoints_training.tasks.keypoint_losses import keypoint_losses
 
-_EMPTY_CROP_CHANCE = 0.09
+_EMPTY_CROP_CHANCE = 0.12
+_EMPTY_AT_SIDE_CHANCE = 0.35
 _SMALLEST_BOX_PX = 8
 _MOST_TRIES = 50
 _CALIBRATION_BATCHES = 16
@@ -51,7 +53,7 @@ class KeypointTask(Task):
         self.schema = Schema.from_json(facts["schema"])
         self._flip_chance = recipe.augmentation.flip * schemas.can_flip(self.schema)
         self._twinless = schemas.unpaired_sides(self.schema)
-        self._instances = [_with_absences(each) for each in datasets]
+        self._instances = [_with_fleet_size(_with_absences(each), each.spec) for each in datasets]
         self._weights = [
             d.spec.weight * bool(i) for d, i in zip(datasets, self._instances, strict=True)
         ]
@@ -96,13 +98,13 @@ class KeypointTask(Task):
         columns, rows = points[inside, :2].astype(int).T
         points[inside, 2] *= 1 - covered[rows, columns]
         points[~inside, 2] *= 0
-        size_m = np.full(3, np.nan) if vehicle.size_m is None else vehicle.size_m
         return {
             "pixels": image,
             "points": points.astype(np.float32),
             "is_projected": np.array(vehicle.is_projected),
             "is_vehicle": np.array(fit, np.float32),
-            "log_size_m": np.log(size_m).astype(np.float32),
+            "log_size_m": _log_size(vehicle.size_m),
+            "fleet_log_size_m": _log_size(vehicle.fleet_size_m),
         }
 
     def _any_box(self, rng: np.random.Generator) -> tuple[Picture, Annotation, float]:
@@ -133,9 +135,7 @@ class KeypointTask(Task):
             pictures = self._scenes[rng.integers(len(self._scenes))]
             picture = pictures[rng.integers(len(pictures))]
             frame = np.array(picture.pixels().shape[1::-1])
-            extent = np.exp(rng.uniform(np.log(18), np.log(max(frame.min() * 0.7, 19))))
-            extent = extent * np.array([np.exp(rng.uniform(-0.2, 1.3)), 1])
-            box = box_math.clip(box_math.around(rng.random(2) * frame, extent), *frame)
+            box = _any_region(frame, rng)
             ignored = box_math.intersections(box[None], np.array(picture.ignored).reshape(-1, 4))
             is_known = ignored.sum() < 0.2 * box_math.areas(box)
             if is_known and box_math.ious(box[None], picture.boxes()).max(initial=0) < 0.2:
@@ -148,11 +148,12 @@ class KeypointTask(Task):
         """A detector's imperfect window on `box`, and which of its columns lie in the frame."""
         size, settings = self.input_size, self.recipe.augmentation
         shown = np.ones(size[0], bool)
-        # As when the frame's edge cuts the vehicle.
-        if is_vehicle and rng.random() < settings.half_body:
+        # As when the frame's edge cuts the box: any box, or the edge would vouch for a vehicle.
+        if rng.random() < settings.half_body:
             side = rng.integers(2)
-            box = box.copy()
-            box[2 * side] += (box[2] - box[0]) * rng.uniform(0.1, 0.55) * (1 - 2 * side)
+            if is_vehicle:
+                box = box.copy()
+                box[2 * side] += (box[2] - box[0]) * rng.uniform(0.1, 0.7) * (1 - 2 * side)
             margin = round(size[0] * (1 - 1 / windows.CROP_MARGIN) / 2 + rng.uniform(-2, 2))
             shown[:margin] = False
             shown = shown[::-1] if side != mirror else shown
@@ -211,12 +212,38 @@ class KeypointTask(Task):
                 yield dataset, predict(run, labelled, self.schema, self.input_size)
 
 
+def _any_region(frame: Array, rng: np.random.Generator) -> Array:
+    """Shaped like a vehicle, or like what shows of one that is leaving by the frame's side."""
+    height = np.exp(rng.uniform(np.log(18), np.log(max(frame.min() * 0.7, 19))))
+    centre, aspect = rng.random(2) * frame, np.exp(rng.uniform(-0.2, 1.3))
+    if rng.random() < _EMPTY_AT_SIDE_CHANCE:
+        height = max(height, frame.min() * rng.uniform(0.1, 0.6))
+        centre = frame * (rng.integers(2), rng.uniform(0.45, 0.9))
+        aspect = np.exp(rng.uniform(-1.2, 1.2))
+    return box_math.clip(box_math.around(centre, height * np.array([aspect, 1])), *frame)
+
+
+def _log_size(size_m: Array | None) -> Array:
+    return np.log(np.full(3, np.nan) if size_m is None else size_m).astype(np.float32)
+
+
+def _with_fleet_size(vehicles: list[Instance], spec: DatasetSpec) -> list[Instance]:
+    if spec.mean_car_size_m is None:
+        return vehicles
+    size_m = np.array(spec.mean_car_size_m)
+    return [
+        (picture, replace(each, fleet_size_m=size_m))
+        if each.label == "car" and each.size_m is None
+        else (picture, each)
+        for picture, each in vehicles
+    ]
+
+
 def _with_absences(dataset: Dataset) -> list[Instance]:
     """A set that marks no point as hidden leaves hidden ones out, which teaches visibility too."""
     vehicles = instances(dataset.training)
     flags = np.array([point[2] for _, each in vehicles for point in each.keypoints.values()])
-    # car_parts also leaves out what it shows and cannot name, such as a lone wheel.
-    if dataset.schema is None or dataset.spec.format == "car_parts" or not (flags == 1).all():
+    if dataset.schema is None or dataset.omits_points_in_view or not (flags == 1).all():
         return vehicles
     absent = dict.fromkeys(dataset.schema.names, np.array([np.nan, np.nan, 0]))
     return [

@@ -34,7 +34,8 @@ def read(spec: DatasetSpec) -> Labels:
         tree = json.loads(read_text(path, MAX_LABEL_BYTES))
         images, outlines = list(tree["images"]), parts_by_image(tree)
     finder = Finder([spec.images] if spec.images else folders_beside(path))
-    labels, held = Labels(schema=DEFAULT_SCHEMA), listed([child(path.parent, "val.txt")])
+    labels = Labels(schema=DEFAULT_SCHEMA, omits_points_in_view=True)  # such as a lone wheel
+    held = listed([child(path.parent, "val.txt")])
     for index, image in enumerate(images):
         with record(labels, f"{path}: images[{index}]"):
             name = image["file_name"]
