@@ -2,7 +2,7 @@
 task: detector
 start: runs/first
 input_size: [192, 160]
-epochs: 66
+epochs: 88
 seed: 1
 samples_per_epoch: 9600
 batch_size: 16
