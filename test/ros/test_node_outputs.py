@@ -92,8 +92,11 @@ def test_autowares_objects(plain, moments):
 
 def test_a_track_coasts_through_a_short_miss_alone(plain, moments, empty_road):
     def id_after(misses):
-        for _ in range(misses):
-            assert plain.show(empty_road, "objects").detections == []
+        for miss in range(misses):
+            left = plain.show(empty_road, "objects").detections
+            # Only a vehicle at the frame's side is predicted, and for two frames at most.
+            assert miss < 2 or left == []
+            assert all(abs(each.bbox.center.position.x) > 2 for each in left)
         objects = plain.show(0, "objects")
         return objects.detections[nearest(objects, moments[0].vehicles[0].cuboid.position_m)[0]].id
 
