@@ -18,6 +18,8 @@ from vehicle_keypoints_training.networks.trunks import TRUNKS
 from vehicle_keypoints_training.recipe import Recipe
 from vehicle_keypoints_training.starts import find_start
 from vehicle_keypoints_training.tasks.pretraining.base import tracks_of
+from vehicle_keypoints_training.tasks.pretraining.distillation import features_in_view
+from vehicle_keypoints_training.tasks.pretraining.teacher import Teacher
 
 SMALL = [*QUICK, "input_size=[32, 32]"]
 
@@ -124,6 +126,34 @@ def test_a_student_comes_closer_to_its_teacher(frames, teacher, tmp_path):
     assert pretrain(frames, tmp_path, *words) == 0
     assert metrics_of(tmp_path)["val_similarity"] > 0.3
     assert checkpoints.load_network(tmp_path)[1]["data"][-1]["name"] == str(teacher)
+
+
+def test_the_teachers_map_is_cut_to_what_the_student_sees(teacher, tmp_path):
+    across, down = np.meshgrid(np.linspace(0, 255, 150), np.linspace(0, 255, 90))
+    for index in range(8):
+        picture = np.dstack([across, down, np.full_like(down, index)]).astype(np.uint8)
+        cv2.imwrite(str(tmp_path / f"{index}.png"), picture)
+    task = task_of(
+        task="distillation",
+        datasets=[str(tmp_path)],
+        distillation={"teacher": str(teacher)},
+        augmentation={"blur": 0, "colour": 0},
+    )
+    for seed in range(20):
+        sample = task.sample(np.random.default_rng(seed))
+        whole, view = (torch.tensor(sample[key])[None] for key in ("teacher_pixels", "to_picture"))
+        part = features_in_view(whole.float(), view)[0].numpy()
+        assert np.abs(cv2.resize(part, task.input_size) - sample["pixels"]).max() < 3
+
+
+def test_a_teacher_looks_once_and_answers_the_same(teacher):
+    pixels = torch.from_numpy(np.random.default_rng(0).integers(0, 256, (3, 28, 42, 3), np.uint8))
+    fresh, used, looked = Teacher(str(teacher)), Teacher(str(teacher)), []
+    used._model.register_forward_pre_hook(lambda _, inputs: looked.append(len(inputs[0])))
+    used.features(pixels[:2], "cpu")
+    again = pixels[[2, 0, 2, 1]]
+    torch.testing.assert_close(used.features(again, "cpu"), fresh.features(again, "cpu"))
+    assert looked == [2, 1]
 
 
 def test_moco_learns_to_match_views(tmp_path):

@@ -84,9 +84,13 @@ def _subjects(dataset: Dataset, pictures: Sequence[Picture]) -> Iterator[Subject
     return map(Subject, pictures)
 
 
-def any_part(image: Array, extent: Array, rng: np.random.Generator) -> Array:
-    """A part of this width and height, from anywhere within the image."""
+def any_box(image: Array, extent: Array, rng: np.random.Generator) -> Array:
+    """Whole pixels of this width and height, from anywhere within the image."""
     width, height = np.maximum(np.round(extent), 1).astype(int)
     left = rng.integers(image.shape[1] - width + 1)
     top = rng.integers(image.shape[0] - height + 1)
-    return image[top : top + height, left : left + width]
+    return np.array([left, top, left + width, top + height])
+
+
+def any_part(image: Array, extent: Array, rng: np.random.Generator) -> Array:
+    return region(image, any_box(image, extent, rng))

@@ -9,14 +9,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vehicle_keypoints.core import boxes
 from vehicle_keypoints.core.arrays import Array
 from vehicle_keypoints.core.windows import Size
 from vehicle_keypoints_training import devices
 from vehicle_keypoints_training.datasets import Dataset
+from vehicle_keypoints_training.datasets.whole_pictures import region
 from vehicle_keypoints_training.recipe import Recipe
 from vehicle_keypoints_training.tasks.base import Batch, Runner, Sample
 from vehicle_keypoints_training.tasks.picture_task import in_batches, resized
-from vehicle_keypoints_training.tasks.pretraining.base import PretrainingTask, any_part
+from vehicle_keypoints_training.tasks.pretraining.base import PretrainingTask, any_box
 from vehicle_keypoints_training.tasks.pretraining.teacher import Teacher
 
 _SMALLEST_SHARE = 0.7  # of each side
@@ -25,7 +27,7 @@ _load_teacher = lru_cache(1)(Teacher)
 
 
 class DistillationTask(PretrainingTask):
-    """The teacher gets the same view, with more pixels and no change to its looks."""
+    """The student sees a restyled part of a picture, and the teacher all of it, unchanged."""
 
     @classmethod
     def plan(cls, recipe: Recipe, datasets: Sequence[Dataset], size: Size) -> dict[str, Any]:
@@ -41,16 +43,19 @@ class DistillationTask(PretrainingTask):
         }
 
     def sample(self, rng: np.random.Generator) -> Sample:
-        image = self._any_pixels(rng)
-        part = any_part(image, rng.uniform(_SMALLEST_SHARE, 1, 2) * image.shape[1::-1], rng)
-        part = self._at_times_mirrored(part, rng)
+        image = self._at_times_mirrored(self._any_pixels(rng), rng)
+        size = np.array(image.shape[1::-1])
+        box = any_box(image, rng.uniform(_SMALLEST_SHARE, 1, 2) * size, rng)
+        to_picture = np.c_[np.diag(boxes.sizes(box) / size), 2 * boxes.centres(box) / size - 1]
         return {
-            "pixels": self._restyled(resized(part, self.input_size), rng),
-            "teacher_pixels": self._for_teacher(part),
+            "pixels": self._restyled(resized(region(image, box), self.input_size), rng),
+            "teacher_pixels": self._for_teacher(image),
+            "to_picture": to_picture.astype(np.float32),  # Both run from -1 to 1.
         }
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        found, wanted = network(batch["pixels"]), self._features(batch["teacher_pixels"])
+        found, whole = network(batch["pixels"]), self._features(batch["teacher_pixels"])
+        wanted = features_in_view(whole, batch["to_picture"]).flatten(1, 2)
         return {"features": 1 - functional.cosine_similarity(found, wanted, -1).mean()}
 
     def validate(self, run: Runner) -> dict[str, float]:
@@ -65,7 +70,7 @@ class DistillationTask(PretrainingTask):
     @cached_property
     def _validation_features(self) -> list[Tensor]:
         views = in_batches(self._for_teacher(each.pixels()) for each in self._validation)
-        return [self._features(torch.from_numpy(batch)).cpu() for batch in views]
+        return [self._features(torch.from_numpy(batch)).flatten(1, 2).cpu() for batch in views]
 
     def _for_teacher(self, image: Array) -> Array:
         return resized(image, tuple(self.facts["teacher_size"]))
@@ -73,3 +78,12 @@ class DistillationTask(PretrainingTask):
     def _features(self, pixels: Tensor) -> Tensor:
         teacher = _load_teacher(self.recipe.distillation.teacher)
         return teacher.features(pixels, devices.worker().device)
+
+
+def features_in_view(maps: Tensor, to_picture: Tensor) -> Tensor:
+    """Resamples (N, rows, columns, width) maps of whole pictures to parts of them."""
+    maps = maps.permute(0, 3, 1, 2)
+    with torch.autocast(maps.device.type, enabled=False):  # bfloat16 would round the places
+        places = functional.affine_grid(to_picture, list(maps.shape), align_corners=False)
+        parts = functional.grid_sample(maps, places, padding_mode="border", align_corners=False)
+    return parts.permute(0, 2, 3, 1)
