@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,11 +7,12 @@ from made_up_results import result, vehicle
 from scipy.spatial.transform import Rotation
 
 from vehicle_keypoints.core.drawing import track_colour
+from vehicle_keypoints.messages import autoware
 from vehicle_keypoints.messages.fields import read_quaternion, read_xyz, stamp_ns
 from vehicle_keypoints.messages.markers import view_transform
 from vehicle_keypoints.messages.outputs import OUTPUTS, due
 from vehicle_keypoints.messages.streams import Answer, Shot
-from vehicle_keypoints.replay.bags.types import TYPES, typestore
+from vehicle_keypoints.replay.bags.types import TYPES, BagTypes, typestore
 
 SHOT = Shot("", np.zeros((120, 160, 3), np.uint8), 1_500_000_000, "optical", [])
 TWO = result([vehicle(7, (10, 2, 0), (0, 5, 0)), vehicle(9, (20, -3, 0))])
@@ -140,3 +142,13 @@ def test_nothing_is_sent_about_what_is_not_known():
 )
 def test_the_declared_fields_have_vision_msgs_type_hashes(name, digest):
     assert typestore().hash_rihs01(f"vision_msgs/msg/{name}") == f"RIHS01_{digest}"
+
+
+def test_autowares_tracker_is_given_no_prediction():
+    class WithAutoware(BagTypes):
+        def __getitem__(self, name):
+            return SimpleNamespace if autoware.PACKAGE in name else super().__getitem__(name)
+
+    both = result([replace(TWO.vehicles[0], measured_pose=None), TWO.vehicles[1]])
+    (detected,) = autoware.detected(WithAutoware(), both, SHOT).objects
+    assert detected.kinematics.pose_with_covariance.pose.position.x == 20

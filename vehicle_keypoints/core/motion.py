@@ -26,7 +26,7 @@ _TURN_DENSITY = 0.01  # rad^2 / s
 _MOST_VOTES, _DECIDING_VOTES = 6.0, 2.5
 _SIZE_MEMORY_FRAMES = 6
 _SCALE_SHARES = np.array([[0.1], [0.3], [0.6]])  # what length, width and height tell of range
-_SURPRISE_GATE = 16.0  # chi-squared, at 3 degrees of freedom
+SURPRISE_GATE = 16.0  # chi-squared, at 3 degrees of freedom
 _LASTING = 0.9  # the share of an error in size that a track's frames have in common
 _SWING_RAD = 0.02  # how far an unforeseen turn of the camera may move a vehicle
 _EYE, _EYE_6, _DRIFT = np.eye(3), np.eye(6), np.eye(6, k=3)
@@ -118,7 +118,7 @@ def _correct_position(states: Array, position_m: Array, noise: Array, is_new: Ar
     spread = covariance[:, :3, :3] + noise
     surprise = (offset * np.linalg.solve(spread, offset)).sum(1, keepdims=True)
     # A wild measurement counts for less, rather than throwing the velocity.
-    spread = spread + noise * np.maximum(surprise / _SURPRISE_GATE - 1, 0)
+    spread = spread + noise * np.maximum(surprise / SURPRISE_GATE - 1, 0)
     gain = transposed(np.linalg.solve(spread, covariance[:, :3]))
     mean += (gain @ offset)[..., 0]
     covariance -= gain @ covariance[:, :3]

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -21,6 +21,7 @@ from vehicle_keypoints.core.priors import Priors
 from vehicle_keypoints.core.results import Keypoints, Pose, Result, Vehicle
 from vehicle_keypoints.core.road import on_one_road
 from vehicle_keypoints.core.settings import Settings
+from vehicle_keypoints.core.tightening import tightened
 from vehicle_keypoints.core.tracker import Tracker
 from vehicle_keypoints.core.transforms import IDENTITY, Transform
 
@@ -94,6 +95,7 @@ class Pipeline:
             poses = fit_poses(camera, Observations(seen.boxes, seen.anchors_px, sigmas_px, *priors))
             poses = leaving.with_doubt_of_cut(poses, seen.anchors_px, frame_size[0])
             poses = on_one_road(poses)
+            seen = replace(seen, boxes=tightened(seen.boxes, poses, camera, frame_size))
         watch.lap("fit")
 
         rows, motions = np.arange(len(seen.boxes)), None
@@ -117,11 +119,12 @@ class Pipeline:
             measured = _as_results(poses[rows], target.from_camera)
         smoothed = measured
         to_target = target.from_camera @ tracking.from_camera.inverse()
+        to_camera = target.from_camera.inverse()
         if motions is not None:
             smoothed = _as_results(motions.poses, to_target, motions)
         vehicles = self._vehicles(seen, rows, ids, smoothed, measured)
         if camera and stamp_ns is not None:
-            vehicles += self._leaving(seen.boxes[rows], camera, frame_size, tracking, target)
+            vehicles += self._leaving(seen.boxes[rows], camera, frame_size, to_target, to_camera)
             del vehicles[settings.max_vehicles :]
         watch.lap("results")
         return Result(
@@ -131,7 +134,7 @@ class Pipeline:
             target.name,
             tracking.name,
             has_poses,
-            target.from_camera.inverse(),
+            to_camera,
             to_target,
             watch.stage_ms,
         )
@@ -148,9 +151,8 @@ class Pipeline:
         if stamp_ns is not None and not is_wanted.all():
             # A weak detection can only carry a track on, so most are not worth a crop.
             is_wanted |= self.tracker.may_follow(found.boxes, stamp_ns)
-        if len(self._ignored):
-            is_wanted &= ~np.array([self._is_ignored(box) for box in found.boxes], bool)
-        rows = is_wanted.nonzero()[0][: self.settings.max_vehicles]
+        wanted = [row for row in is_wanted.nonzero()[0] if not self._is_ignored(found.boxes[row])]
+        rows = np.array(wanted[: self.settings.max_vehicles], int)
         watch.lap("detect")
 
         views = windows.crop_windows(found.boxes[rows], info.crop_size)
@@ -178,15 +180,18 @@ class Pipeline:
         )
 
     def _leaving(
-        self, found: Array, camera: Camera, frame_size: windows.Size, tracking: Frame, target: Frame
+        self,
+        found: Array,
+        camera: Camera,
+        frame_size: windows.Size,
+        to_target: Transform,
+        to_camera: Transform,
     ) -> Iterator[Vehicle]:
         """Those that were not found, where their tracks expect them."""
         missed = self.tracker.missed_at_sides(frame_size[0], self.settings.coast_s)
         if not (missed and self._priors):
             return
-        to_camera, motions = target.from_camera.inverse(), missed.motions
-        to_target = target.from_camera @ tracking.from_camera.inverse()
-        poses = _as_results(motions.poses, to_target, motions)
+        poses = _as_results(missed.motions.poses, to_target, missed.motions)
         score = min(self.settings.min_score, self.settings.keep_score)
         for track_id, kind, pose in zip(missed.ids.tolist(), missed.classes, poses, strict=True):
             box = leaving.cut_box(pose, to_camera, camera, frame_size)

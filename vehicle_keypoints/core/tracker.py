@@ -27,7 +27,6 @@ _TRACK = np.dtype(
 _WIDENING = box_math.around(box_math.centres(np.eye(4)), box_math.sizes(np.eye(4)) * (1.5, 1.2))
 _LEAST_OVERLAP = 0.15
 _LEAST_WEAK_OVERLAP = 0.4  # for a detection that could not start a track of its own
-_MOST_SURPRISE = 16.0  # chi-squared, at 3 degrees of freedom
 _CERTAIN_OVERLAP = 0.75  # Above it, a surprising pose is a bad fit, and no other vehicle.
 _SHORTEST_STEP_S = 1e-3
 _LONGEST_STEP_S = 2.0  # After a longer pause, nothing is where it was.
@@ -150,7 +149,7 @@ class Tracker:
         gain = overlap + 0.3 * is_strong[:, None] - 0.3 * np.minimum(tracks["unseen_s"], 0.5)
         if poses is not None:
             surprise = motion.surprises(tracks["motion"], poses)
-            allowed &= (surprise < _MOST_SURPRISE) | (overlap > _CERTAIN_OVERLAP)
+            allowed &= (surprise < motion.SURPRISE_GATE) | (overlap > _CERTAIN_OVERLAP)
             gain -= 0.02 * np.minimum(surprise, 25)
         rows, columns = linear_sum_assignment(np.where(allowed, gain + 0.3, 0), maximize=True)
         paired = allowed[rows, columns]
