@@ -22,6 +22,14 @@ def recolour(image: Array, rng: np.random.Generator, strength: float) -> Array:
     return cv2.LUT(cv2.transform(image, mixing), np.clip(curve, 0, 255).astype(np.uint8))
 
 
+def shaded(image: Array, rng: np.random.Generator) -> Array:
+    """Dims about half of it, in patches, as trees and houses do on a sunny day."""
+    knots = rng.normal(0, rng.uniform(0.5, 4), rng.integers(2, 6, 2)).astype(np.float32)
+    shade = cv2.resize(knots + 0.7, image.shape[1::-1]).clip(0, 1)
+    light = 1 - shade * rng.uniform(0.35, 0.8)
+    return cv2.multiply(image, cv2.cvtColor(light, cv2.COLOR_GRAY2BGR), dtype=cv2.CV_8U)
+
+
 def degrade(image: Array, rng: np.random.Generator, most_shrink: float) -> Array:
     """The same view with fewer pixels behind it, and a codec's marks."""
     height, width = image.shape[:2]
@@ -52,14 +60,17 @@ def paste(image: Array, patch: Array, box: Array, rng: np.random.Generator) -> A
 
 
 def paste_posts(image: Array, rng: np.random.Generator) -> None:
-    """Covers a few upright strips, as posts and people do, with bits of the picture's own edge."""
+    """Covers a few upright strips, as posts, signs and people do, with bits of the picture."""
     height, width = image.shape[:2]
     for _ in range(rng.integers(1, 4)):
-        across = min(int(rng.integers(2, 10)), width)
+        across = min(int(2 * 9 ** rng.random()), width)
         left, top = rng.integers(width - across + 1), rng.integers(height // 2)
         source = rng.integers(width - across + 1)
         patch = image[: rng.integers(2, height // 4), source : source + across]
         image[top:, left : left + across] = cv2.resize(patch, (across, int(height - top)))
+        if rng.random() < 0.3:
+            centre = int(left + across // 2), int(rng.integers(top, height))
+            cv2.circle(image, centre, int(rng.integers(3, 11)), rng.uniform(0, 255, 3).tolist(), -1)
 
 
 def turned(window: Array, size: tuple[int, int], angle_deg: float, mirror: bool) -> Array:

@@ -29,6 +29,7 @@ class Augmentation(Section):
     misframed: _Chance = 0.0
     occlusion: _Chance = 0.3
     blur: _Chance = 0.3
+    shade: _Chance = 0.0
     colour: float = Field(default=1.0, ge=0, le=5)
 
 
