@@ -22,7 +22,17 @@ def recolour(image: Array, rng: np.random.Generator, strength: float) -> Array:
     return cv2.LUT(cv2.transform(image, mixing), np.clip(curve, 0, 255).astype(np.uint8))
 
 
-def shaded(image: Array, rng: np.random.Generator) -> Array:
+def weathered(image: Array, rng: np.random.Generator, shade: float, haze: float) -> Array:
+    """Each is a chance."""
+    if shade and rng.random() < shade:
+        return _shaded(image, rng)
+    if haze and rng.random() < haze:  # as in fog, spray or glare
+        contrast, grey = rng.uniform(0.15, 0.65), rng.uniform(70, 230)
+        return cv2.convertScaleAbs(image, alpha=contrast, beta=grey * (1 - contrast))
+    return image
+
+
+def _shaded(image: Array, rng: np.random.Generator) -> Array:
     """Dims about half of it, in patches, as trees and houses do on a sunny day."""
     knots = rng.normal(0, rng.uniform(0.5, 4), rng.integers(2, 6, 2)).astype(np.float32)
     shade = cv2.resize(knots + 0.7, image.shape[1::-1]).clip(0, 1)

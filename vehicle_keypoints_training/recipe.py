@@ -30,6 +30,7 @@ class Augmentation(Section):
     occlusion: _Chance = 0.3
     blur: _Chance = 0.3
     shade: _Chance = 0.0
+    haze: _Chance = 0.0
     colour: float = Field(default=1.0, ge=0, le=5)
 
 
@@ -54,6 +55,7 @@ class Keypoints(Section):
 class Classification(Section):
     balance: bool = False  # draws each class equally often
     dropout: float = Field(default=0.0, ge=0, lt=1)
+    label_smoothing: float = Field(default=0.0, ge=0, lt=1)
 
 
 class Moco(Section):

@@ -71,10 +71,13 @@ class ClassificationTask(PictureTask):
         size, settings = self.input_size, self.recipe.augmentation
         pool = self._pools[pick_weighted(rng, self._weights)]
         picture = pool[rng.integers(len(pool))]
-        zoom = np.exp(rng.normal(0, settings.scale))
-        # By whole pixels: a fraction would blur a small picture, which validation never does.
+        # Resampling blurs a small picture, which validation never does. So shifts are by whole
+        # pixels, and half of the samples are neither zoomed nor turned.
+        is_warped = rng.random() < 0.5
+        zoom = np.exp(rng.normal(0, settings.scale * is_warped))
         corner = np.round((rng.normal(0, settings.shift, 2) + (1 - zoom) / 2) * size)
-        angle_deg, mirror = rng.normal(0, settings.rotation_deg), rng.random() < settings.flip
+        angle_deg = rng.normal(0, settings.rotation_deg * is_warped)
+        mirror = rng.random() < settings.flip
         window = augment.turned(np.c_[zoom * np.eye(2), corner], size, angle_deg, mirror)
         whole = resized(picture.pixels(), size)
         image = self._restyled(windows.sample(whole, window, size, border=cv2.BORDER_REFLECT), rng)
@@ -84,7 +87,10 @@ class ClassificationTask(PictureTask):
         return {"pixels": image, "class": np.array(self._classes.index(_category(picture)))}
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        return {"class": functional.cross_entropy(network(batch["pixels"]), batch["class"])}
+        logits, smoothing = network(batch["pixels"]), self.recipe.classification.label_smoothing
+        return {
+            "class": functional.cross_entropy(logits, batch["class"], label_smoothing=smoothing)
+        }
 
     def validate(self, run: Runner) -> dict[str, float]:
         found = confusion_of(run, self._validation, self.facts)

@@ -66,8 +66,7 @@ class DetectorTask(Task):
             boxes, classes = np.r_[boxes, pasted], classes + [-1] * len(pasted)
         if rng.random() < settings.occlusion:
             augment.paste_posts(image, rng)
-        if settings.shade and rng.random() < settings.shade:
-            image = augment.shaded(image, rng)
+        image = augment.weathered(image, rng, settings.shade, settings.haze)
         if rng.random() < settings.blur:
             image = augment.degrade(image, rng, 1.6)
         image = augment.recolour(image, rng, settings.colour)

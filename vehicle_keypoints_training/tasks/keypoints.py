@@ -90,8 +90,7 @@ class KeypointTask(Task):
         covered = np.zeros(size[::-1], np.uint8)
         if is_vehicle and rng.random() < settings.occlusion * (1.5 if picture.is_cutout else 0.6):
             covered = self._occlude(image, rng)
-        if settings.shade and rng.random() < settings.shade:
-            image = augment.shaded(image, rng)
+        image = augment.weathered(image, rng, settings.shade, settings.haze)
         if rng.random() < settings.blur * (2 if picture.is_cutout else 1):
             image = augment.degrade(image, rng, 2.8 if picture.is_cutout else 2.0)
         image = augment.recolour(image, rng, settings.colour)
