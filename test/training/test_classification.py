@@ -42,6 +42,7 @@ def test_a_classifier_learns_and_is_scored_once_on_the_test_pictures(folder, tmp
     runs.fit(recipe, tmp_path / "run")
     metrics = json.loads((tmp_path / "run/metrics.json").read_text())
     assert metrics["val_balanced_accuracy"] == metrics["test_accuracy"] == 1
+    assert metrics["test_accuracy_with_mirror"] == 1
     assert not any("test_accuracy" in epoch for epoch in metrics["history"])
     table = (tmp_path / "run/confusion.csv").read_text().splitlines()
     assert table == ["true class,bus,car,van", "bus,2,0,0", "car,0,3,0", "van,0,0,4"]

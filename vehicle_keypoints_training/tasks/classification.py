@@ -100,7 +100,17 @@ class ClassificationTask(PictureTask):
         run = runner_of(checkpoints.load_network(folder)[0].to(devices.worker().device))
         found = confusion_of(run, self._test or self._validation, self.facts)
         found.write(folder, "test pictures" if self._test else "validation pictures")
-        return found.figures("test_") if self._test else {}
+        if not self._test:
+            return {}
+        figures = found.figures("test_")
+        if self.recipe.augmentation.flip:  # Otherwise a mirror image may be of another class.
+            both = confusion_of(_with_mirror(run), self._test, self.facts)
+            figures["test_accuracy_with_mirror"] = both.figures()["accuracy"]
+        return figures
+
+
+def _with_mirror(run: Runner) -> Runner:
+    return lambda pixels: [run(pixels)[0] + run(pixels[:, :, ::-1].copy())[0]]
 
 
 def confusion_of(run: Runner, pictures: Sequence[Picture], facts: Mapping[str, Any]) -> Confusion:
