@@ -70,17 +70,14 @@ def paste(image: Array, patch: Array, box: Array, rng: np.random.Generator) -> A
 
 
 def paste_posts(image: Array, rng: np.random.Generator) -> None:
-    """Covers a few upright strips, as posts, signs and people do, with bits of the picture."""
+    """Covers a few upright strips, as posts and people do, with bits of the picture's own edge."""
     height, width = image.shape[:2]
     for _ in range(rng.integers(1, 4)):
-        across = min(int(2 * 9 ** rng.random()), width)
+        across = min(int(rng.integers(2, 10)), width)
         left, top = rng.integers(width - across + 1), rng.integers(height // 2)
         source = rng.integers(width - across + 1)
         patch = image[: rng.integers(2, height // 4), source : source + across]
         image[top:, left : left + across] = cv2.resize(patch, (across, int(height - top)))
-        if rng.random() < 0.3:
-            centre = int(left + across // 2), int(rng.integers(top, height))
-            cv2.circle(image, centre, int(rng.integers(3, 11)), rng.uniform(0, 255, 3).tolist(), -1)
 
 
 def turned(window: Array, size: tuple[int, int], angle_deg: float, mirror: bool) -> Array:

@@ -9,16 +9,14 @@ from vehicle_keypoints.core.cuboids import CORNERS
 from vehicle_keypoints.core.poses import UNKNOWN_ANGLE_VARIANCE, Poses, transposed
 from vehicle_keypoints.core.windows import Size
 
-_CUBOIDS_SHARE = 0.55
 _LEAST_AGREEMENT_IOU = 0.4  # Below it, the fit is likelier to be wrong than the detector.
 
 
 def tightened(boxes: Array, poses: Poses, camera: Camera, frame_size: Size) -> Array:
-    """Moves each box towards the one around its cuboid, which is in the optical frame."""
+    """Moves each box halfway to the one around its cuboid, which is in the optical frame."""
     turned_m = (CORNERS * poses.size_m[:, None]) @ transposed(poses.rotation)
     corners_px = camera.project(turned_m + poses.position_m[:, None]) + 0.5
     around = box_math.clip(box_math.enclosing(corners_px), *frame_size)
     agrees = box_math.ious(boxes, around).diagonal() > _LEAST_AGREEMENT_IOU  # never, if NaN
     has_heading = poses.covariance[:, 3:, 3:].trace(0, 1, 2) < UNKNOWN_ANGLE_VARIANCE
-    moved = boxes + _CUBOIDS_SHARE * (around - boxes)
-    return np.where((agrees & has_heading)[:, None], moved, boxes)
+    return np.where((agrees & has_heading)[:, None], (boxes + around) / 2, boxes)
