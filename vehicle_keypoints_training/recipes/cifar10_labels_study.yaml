@@ -1,11 +1,10 @@
 # What rotation saves in labels on CIFAR-10, beside the figures of Camacho's 2020 thesis.
-# It is cut to about two hours on one core, so it trains far less than the thesis did.
+# It is cut to about two and a half hours on one core, so it trains far less than the thesis did.
 recipe:
   task: classification
   network: resnet32
   start: scratch
   input_size: [32, 32]
-  epochs: 5
   samples_per_epoch: 19200
   batch_size: 64
   augmentation: {shift: 0.08, rotation_deg: 0, scale: 0, occlusion: 0.3, blur: 0, colour: 0.4}
@@ -19,17 +18,21 @@ recipe:
 pretraining:
   rotation on the tenth: {task: rotation, label_fraction: 0.1, epochs: 8, optimizer.learning_rate: 0.005}
   rotation: {task: rotation, epochs: 40, optimizer.learning_rate: 0.005}
-set: {label_fraction: 0.1}
+set:
+  label_fraction: 0.1
+  epochs: 15
+  optimizer: {learning_rate: 0.004, weight_decay: 0.1}
+  classification.label_smoothing: 0.15
+  augmentation: {shift: 0.08, rotation_deg: 10, scale: 0.18, occlusion: 0.45, blur: 0, colour: 0.7}
 arms:
+  rotation on all pictures: {start: rotation}
   all labels: {label_fraction: 1}
   a tenth: {}
-  rotation on all pictures: {start: rotation}
   rotation on the tenth: {start: rotation on the tenth}
   rotation on the tenth, 25% frozen: {start: rotation on the tenth, freeze_percent: 25}
   rotation on the tenth, 50% frozen: {start: rotation on the tenth, freeze_percent: 50}
   rotation on the tenth, 75% frozen: {start: rotation on the tenth, freeze_percent: 75}
   rotation on the tenth, 100% frozen: {start: rotation on the tenth, freeze_percent: 100}
-tune: {optimizer.learning_rate: [0.003, 0.01]}
 gap:
   baseline: a tenth
   ceiling: all labels

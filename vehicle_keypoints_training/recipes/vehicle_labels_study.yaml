@@ -4,7 +4,6 @@ recipe:
   network: hrnet_tiny
   start: scratch
   input_size: [96, 64]
-  epochs: 5
   samples_per_epoch: 9600
   keypoints: {shape: none}
   datasets:
@@ -14,21 +13,20 @@ recipe:
       licence: research use
       credit: Krause et al. 2013; poses by Wang et al. 2018
       validation_fraction: 0.06
-# The last three get about the same time. Distillation spends most of it in the teacher.
+# The last three get about the same time. Distillation spends a third of it in the teacher.
 pretraining:
-  rotation on the tenth: {task: rotation, input_size: [64, 64], label_fraction: 0.1}
+  rotation on the tenth: {task: rotation, input_size: [64, 64], label_fraction: 0.1, epochs: 5}
   rotation: {task: rotation, input_size: [64, 64], epochs: 20}
   moco: {task: moco, epochs: 16, batch_size: 64}
-  distillation: {task: distillation, epochs: 8, samples_per_epoch: 4800}
-set: {label_fraction: 0.1}
+  distillation: {task: distillation, epochs: 12}
+set: {label_fraction: 0.1, epochs: 12, optimizer.learning_rate: 0.004}
 arms:
   all labels: {label_fraction: 1}
   a tenth: {}
   rotation on the tenth: {start: rotation on the tenth}
   rotation on all pictures: {start: rotation}
-  MoCo on all pictures: {start: moco}
   DINOv2 on all pictures: {start: distillation}
-tune: {optimizer.learning_rate: [0.0015, 0.004]}
+  MoCo on all pictures: {start: moco}
 gap:
   baseline: a tenth
   ceiling: all labels
