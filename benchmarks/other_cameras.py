@@ -1,7 +1,7 @@
 """The whole pipeline, with default settings, on single pictures from cameras other than KITTI's.
 
-    python benchmarks/other_cameras.py [--model DIR] [--boxes SET[:SHARE] ...] [--parts car_parts]
-        [--poses SET ...]
+    python benchmarks/other_cameras.py [--model DIR] [--precision fp32] [--boxes SET[:SHARE] ...]
+        [--parts car_parts] [--poses SET ...]
 
 --boxes takes any set that `fit` reads, and scores the SHARE of it that a recipe would hold out, or
 all of it. --poses takes sets in KITTI's layout.
@@ -92,10 +92,12 @@ def poses(pipeline, *paths):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default="")
+    parser.add_argument("--precision", default="auto")
     for name in ("--boxes", "--parts", "--poses"):
         parser.add_argument(name, nargs="+", default=[])
     arguments = parser.parse_args()
-    pipeline = Pipeline(load_backend(ModelSettings(model=arguments.model)))
+    settings = ModelSettings(model=arguments.model, precision=arguments.precision)
+    pipeline = Pipeline(load_backend(settings))
     for score, names in ((detection, arguments.boxes), (parts, arguments.parts)):
         for name in names:
             print(f"{name}: {score(pipeline, name)}")

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch._dynamo.exc import BackendCompilerFailed
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset, default_collate
@@ -38,12 +39,16 @@ def train(task: Task, network: nn.Module, run: Path, worker: Worker) -> History:
     elif worker.leads:  # From here on, a kill at any moment leaves a run that resumes.
         checkpoints.write(run / checkpoints.LAST, trainer.state(), {**task.facts, "history": []})
     for epoch in range(len(history.epochs), recipe.epochs):
-        figures = trainer.train_epoch(epoch)
+        try:
+            figures = trainer.train_epoch(epoch)
+        except BackendCompilerFailed as error:
+            cause = error.inner_exception
+            raise InputError(f"compile: {cause}. Add --set compile=false") from error
         if not worker.leads:
             continue
-        history.epochs.append(
-            {"epoch": epoch + 1, **figures, **task.validate(runner_of(trainer.result))}
-        )
+        with torch.compiler.set_stance("force_eager"):  # Each batch size would compile anew.
+            scores = task.validate(runner_of(trainer.result))
+        history.epochs.append({"epoch": epoch + 1, **figures, **scores})
         stored = {**task.facts, "history": history.epochs}
         if history.best is history.epochs[-1]:
             weights = checkpoints.prefixed("network", trainer.result.state_dict())
@@ -92,6 +97,8 @@ class _Trainer:
             self._average = AveragedModel(
                 self._network, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True
             )
+        if self._recipe.compile:
+            self._network.get_submodule("backbone").compile(dynamic=False)
         self._mixed = self._recipe.mixed_precision and worker.has_fast_bfloat16
 
     @property

@@ -91,6 +91,7 @@ class Recipe(Section):
     optimizer: Optimizer = Optimizer()
     augmentation: Augmentation = Augmentation()
     mixed_precision: bool = True
+    compile: bool = False
     weight_averaging: float = Field(
         default=0.0, ge=0, lt=1
     )  # the moving average's decay; 0 for none

@@ -215,9 +215,10 @@ def _stored_facts(recipe: Recipe, run: Path) -> dict[str, Any]:
     _, facts = checkpoints.read(run / checkpoints.LAST)
     with reading(run / checkpoints.LAST):
         stored = Recipe.checked(facts["recipe"])
-    # More epochs carry a run on. Anything else would overwrite it with another.
+    # These carry a run on. Anything else would overwrite it with another.
+    free = ("epochs", "compile")
     changed = [
-        name for name, value in recipe if value != getattr(stored, name) and name != "epochs"
+        name for name, value in recipe if value != getattr(stored, name) and name not in free
     ]
     if changed:
         raise InputError(

@@ -5,6 +5,7 @@ recipe:
   start: scratch
   input_size: [96, 64]
   samples_per_epoch: 9600
+  compile: true
   keypoints: {shape: none}
   datasets:
     - name: stanford_cars3d
@@ -17,15 +18,15 @@ recipe:
 pretraining:
   rotation on the tenth: {task: rotation, input_size: [64, 64], label_fraction: 0.1, epochs: 5}
   rotation: {task: rotation, input_size: [64, 64], epochs: 20}
-  moco: {task: moco, epochs: 16, batch_size: 64}
-  distillation: {task: distillation, epochs: 12}
-set: {label_fraction: 0.1, epochs: 12, optimizer.learning_rate: 0.004}
+  moco: {task: moco, epochs: 12, batch_size: 64}
+  distillation: {task: distillation, epochs: 14}
+set: {label_fraction: 0.1, epochs: 8, optimizer.learning_rate: 0.004}
 arms:
   all labels: {label_fraction: 1}
   a tenth: {}
+  DINOv2 on all pictures: {start: distillation}
   rotation on the tenth: {start: rotation on the tenth}
   rotation on all pictures: {start: rotation}
-  DINOv2 on all pictures: {start: distillation}
   MoCo on all pictures: {start: moco}
 gap:
   baseline: a tenth
