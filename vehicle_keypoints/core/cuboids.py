@@ -27,6 +27,11 @@ class Cuboid:
         return (point_m - self.position_m) @ self.rotation
 
 
+def points_along(edges: list[tuple[int, int]], count: int) -> Array:
+    """(edges, count, 3) fractions between pairs of corners, to project: a lens bends edges."""
+    return np.array([np.linspace(CORNERS[a], CORNERS[b], count) for a, b in edges])
+
+
 def upright_rotation(heading_rad: Array | float) -> Array:
     """(..., 3, 3) rotations into a level optical frame. As in KITTI, 0 faces right, pi/2 us."""
     cos, sin = np.cos(heading_rad), np.sin(heading_rad)

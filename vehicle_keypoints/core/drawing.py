@@ -7,14 +7,14 @@ import numpy as np
 
 from vehicle_keypoints.core.arrays import Array
 from vehicle_keypoints.core.camera import Camera
-from vehicle_keypoints.core.cuboids import CORNERS, EDGES
+from vehicle_keypoints.core.cuboids import EDGES, points_along
 from vehicle_keypoints.core.results import Result, Vehicle
 from vehicle_keypoints.core.schema import Schema
 
 _LEFT_BGR, _RIGHT_BGR, _MIDDLE_BGR = (60, 60, 255), (60, 255, 60), (255, 255, 255)
 _FRONT_CROSS = [(0, 3), (1, 2)]
 _BOX_OUTLINE = np.array([[[0, 1], [2, 1], [2, 3], [0, 3], [0, 1]]])
-_ALONG_EDGE = np.linspace(0, 1, 9)[:, None]  # A lens bends edges.
+_CUBOID_LINES = points_along(EDGES + _FRONT_CROSS, 9)
 _SHIFT_BITS = 3
 
 
@@ -31,10 +31,9 @@ def draw(image: Array, result: Result, camera: Camera | None = None) -> Array:
         colour = [255 * each for each in reversed(track_colour(vehicle.track_id))]
         label = vehicle.label if vehicle.track_id is None else f"{vehicle.label} {vehicle.track_id}"
         if vehicle.pose and camera:
-            corners_m = result.to_camera.apply(vehicle.pose.place(CORNERS))
-            starts, ends = corners_m[np.transpose(EDGES + _FRONT_CROSS)][:, :, None]
-            _lines(image, camera.project(starts + (ends - starts) * _ALONG_EDGE), colour, weight)
-            label += f" {np.linalg.norm(corners_m.mean(0)):.0f} m"
+            lines_m = result.to_camera.apply(vehicle.pose.place(_CUBOID_LINES))
+            _lines(image, camera.project(lines_m), colour, weight)
+            label += f" {np.linalg.norm(result.to_camera.apply(vehicle.pose.position_m)):.0f} m"
         else:
             _lines(image, vehicle.box[_BOX_OUTLINE], colour, weight)
         _skeleton(image, vehicle, result.schema, weight)

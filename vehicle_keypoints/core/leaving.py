@@ -10,13 +10,13 @@ import numpy as np
 from vehicle_keypoints.core import boxes as box_math
 from vehicle_keypoints.core.arrays import Array
 from vehicle_keypoints.core.camera import Camera
-from vehicle_keypoints.core.cuboids import CORNERS, EDGES, Cuboid
+from vehicle_keypoints.core.cuboids import EDGES, Cuboid, points_along
 from vehicle_keypoints.core.poses import Poses
 from vehicle_keypoints.core.results import Keypoints, Pose
 from vehicle_keypoints.core.transforms import Transform
 from vehicle_keypoints.core.windows import Size
 
-_OUTLINE = np.concatenate([np.linspace(CORNERS[a], CORNERS[b], 24) for a, b in EDGES])
+_OUTLINE = points_along(EDGES, 24).reshape(-1, 3)
 _MOST_ADDED_VARIANCE = 20.0  # times the fit's own, when no point is in the frame
 _THINNEST = 0.35  # Below this width for its height, it may well have left.
 _SAME_VEHICLE_IOU = 0.3
