@@ -87,7 +87,7 @@ def test_shipped_arms_differ_in_labels_start_and_freezing_alone(name):
     study = Study.checked(load_yaml(RECIPES / f"{name}.yaml"))
     planned = plan_runs(study, study.recipe, {}, Path(name))
     varied = {"label_fraction", "start", "freeze_percent", "seed"}
-    assert len({(run.tuning, run.recipe.model_dump_json(exclude=varied)) for run in planned}) == 2
+    assert len({(run.tuning, run.recipe.model_dump_json(exclude=varied)) for run in planned}) == 1
     for run in planned:
         assert (run.recipe.start == "scratch") == (run.pretraining is None)
         if run.pretraining:  # The same split, so it never sees a validation picture.
