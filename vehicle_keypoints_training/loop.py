@@ -1,6 +1,5 @@
 """The one training loop."""
 
-import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,11 +11,11 @@ from torch import Tensor, nn
 from torch._dynamo.exc import BackendCompilerFailed
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
-from torch.utils.data import DataLoader, Dataset, default_collate
 from tqdm import tqdm
 
 from vehicle_keypoints.core.errors import InputError
 from vehicle_keypoints_training import checkpoints, freezing
+from vehicle_keypoints_training.batches import batches
 from vehicle_keypoints_training.devices import Worker
 from vehicle_keypoints_training.history import History
 from vehicle_keypoints_training.optimizers import build_optimizers, rate_factor
@@ -38,9 +37,11 @@ def train(task: Task, network: nn.Module, run: Path, worker: Worker) -> History:
         history.epochs = stored["history"]
     elif worker.leads:  # From here on, a kill at any moment leaves a run that resumes.
         checkpoints.write(run / checkpoints.LAST, trainer.state(), {**task.facts, "history": []})
-    for epoch in range(len(history.epochs), recipe.epochs):
+    epochs, count = range(len(history.epochs), recipe.epochs), task.steps_per_epoch
+    feed = batches(task, worker, range(epochs.start * count, epochs.stop * count))
+    for epoch in epochs:
         try:
-            figures = trainer.train_epoch(epoch)
+            figures = trainer.train_epoch(epoch, feed)
         except BackendCompilerFailed as error:
             cause = error.inner_exception
             raise InputError(f"compile: {cause}. Add --set compile=false") from error
@@ -58,19 +59,6 @@ def train(task: Task, network: nn.Module, run: Path, worker: Worker) -> History:
     if worker.leads:
         history.conclude(task.conclude(run))
     return history
-
-
-class _Batches(Dataset[Batch]):
-    """A step's batch depends on the seed and the step alone, so that a resumed run repeats."""
-
-    def __init__(self, task: Task, worker: Worker) -> None:
-        self._task = task
-        self._share = range(worker.rank, task.recipe.batch_size, worker.count)
-
-    def __getitem__(self, step: int) -> Batch:
-        seeds = [[self._task.recipe.seed, step, index] for index in self._share]
-        batch: Batch = default_collate([self._task.sample(np.random.default_rng(s)) for s in seeds])
-        return batch
 
 
 class _Objective(nn.Module):
@@ -118,14 +106,16 @@ class _Trainer:
             self._average.load_state_dict(checkpoints.under("average", tensors))
         checkpoints.restore_optimizers(self._optimizers, tensors)
 
-    def train_epoch(self, epoch: int) -> dict[str, float]:
+    def train_epoch(self, epoch: int, feed: Iterator[Batch]) -> dict[str, float]:
         count = self._task.steps_per_epoch
         steps = range(epoch * count, (epoch + 1) * count)
         freezing.set_training(self._network)
         torch.manual_seed(self._recipe.seed + epoch)  # for dropout
         totals: dict[str, Tensor | float] = defaultdict(float)
         start = ready = time.perf_counter()
-        for step, batch in zip(steps, self._batches(steps, epoch), strict=True):
+        title = f"epoch {epoch + 1}/{self._recipe.epochs}"
+        for step in tqdm(steps, title, leave=False, disable=None if self._worker.leads else True):
+            batch = next(feed)
             totals["loading_seconds"] += time.perf_counter() - ready
             for name, loss in self._step(batch, (step + 0.5) / count / self._recipe.epochs).items():
                 totals[f"loss/{name}"] += loss.detach() / count
@@ -135,33 +125,15 @@ class _Trainer:
             raise FloatingPointError("the loss is no longer finite: lower optimizer.learning_rate")
         return {**figures, "seconds": ready - start}
 
-    def _batches(self, steps: range, epoch: int) -> Iterator[Batch]:
-        on_gpu = self._worker.device.type == "cuda"
-        loader = DataLoader(
-            _Batches(self._task, self._worker),
-            batch_size=None,
-            sampler=steps,
-            # On a CPU, loading processes would only take cores from the network.
-            num_workers=min(12, os.cpu_count() or 1) if on_gpu else 0,
-            pin_memory=on_gpu,
-        )
-        title = f"epoch {epoch + 1}/{self._recipe.epochs}"
-        for batch in tqdm(loader, title, leave=False, disable=None if self._worker.leads else True):
-            yield {
-                name: each.to(self._worker.device, non_blocking=True)
-                for name, each in batch.items()
-            }
-
     def _step(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         with torch.autocast(self._worker.device.type, torch.bfloat16, self._mixed):
             losses: dict[str, Tensor] = self._objective(batch)
         torch.autograd.backward(torch.stack(list(losses.values())).sum())
         nn.utils.clip_grad_norm_(self._network.parameters(), _LARGEST_GRADIENT)
+        rate = self._task.facts["learning_rate"] * rate_factor(self._recipe.optimizer, progress)
         for optimizer in self._optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = self._task.facts["learning_rate"] * rate_factor(
-                    self._recipe.optimizer, progress
-                )
+                group["lr"] = rate * group["rate_share"]
             with torch.autocast(self._worker.device.type, torch.bfloat16, self._mixed):
                 optimizer.step()
             optimizer.zero_grad()

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,9 +20,9 @@ class ConvolutionMuon(torch.optim.Optimizer):
     """
 
     def __init__(
-        self, kernels: Iterable[Tensor], lr: float, momentum: float, weight_decay: float
+        self, groups: Iterable[dict[str, Any]], lr: float, momentum: float, weight_decay: float
     ) -> None:
-        super().__init__(kernels, {"lr": lr, "momentum": momentum, "weight_decay": weight_decay})
+        super().__init__(groups, {"lr": lr, "momentum": momentum, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -70,6 +71,21 @@ def build_optimizers(network: nn.Module, settings: Optimizer) -> list[torch.opti
         decay /= 500  # These add it to the gradient, where 0.05 becomes their usual 1e-4.
     trained = [each for each in network.parameters() if each.requires_grad]
     optimizers: list[torch.optim.Optimizer] = []
+    shares = {
+        each: settings.trunk_rate_share if name.startswith("backbone.timm.") else 1.0
+        for name, each in network.named_parameters()
+    }
+
+    def grouped(tensors: list[Any], decay: float) -> list[dict[str, Any]]:
+        return [
+            {
+                "params": [each for each in tensors if shares[each] == share],
+                "weight_decay": decay,
+                "rate_share": share,
+            }
+            for share in sorted(set(shares.values()))
+        ]
+
     if settings.name == "muon":
         # Output layers and the first one train better with Adam.
         hidden = {
@@ -77,11 +93,11 @@ def build_optimizers(network: nn.Module, settings: Optimizer) -> list[torch.opti
             for layer in network.modules()
             if isinstance(layer, nn.Conv2d) and layer.bias is None and layer.in_channels > 3
         }
-        optimizers.append(ConvolutionMuon(list(hidden), rate, momentum, decay))
+        optimizers.append(ConvolutionMuon(grouped(list(hidden), decay), rate, momentum, decay))
         trained = [each for each in trained if each not in hidden]
     groups = [
-        {"params": [each for each in trained if each.ndim > 1], "weight_decay": decay},
-        {"params": [each for each in trained if each.ndim <= 1], "weight_decay": 0.0},
+        *grouped([each for each in trained if each.ndim > 1], decay),
+        *grouped([each for each in trained if each.ndim <= 1], 0.0),
     ]
     if settings.name == "sgd":
         return [torch.optim.SGD(groups, rate, momentum, nesterov=momentum > 0)]

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from vehicle_keypoints.core.errors import reading
-from vehicle_keypoints.networks.backbones import DETECTOR_BACKBONES, KEYPOINT_BACKBONES
+from vehicle_keypoints.networks.backbones import DETECTOR_BACKBONES, KEYPOINT_BACKBONES, TRANSFORMER
+from vehicle_keypoints_training.datasets.decoded import USUAL_MEMORY_MB
 from vehicle_keypoints_training.datasets.spec import DatasetSpec
 from vehicle_keypoints_training.networks.trunks import TRUNKS
 from vehicle_keypoints_training.sections import Section, overridden
@@ -37,9 +38,15 @@ class Augmentation(Section):
 class Optimizer(Section):
     name: Literal["muon", "adamw", "adam", "sgd"] = "muon"
     learning_rate: float | None = Field(default=None, gt=0)  # None: lower when fine-tuning
+    trunk_rate_share: float = Field(default=1.0, gt=0, le=1)  # for the layers that timm supplies
     weight_decay: float = Field(default=0.05, ge=0)
     momentum: float = Field(default=0.9, ge=0, lt=1)
     schedule: Literal["linear", "cosine", "step", "constant"] = "linear"
+
+
+class Loading(Section):
+    processes: int | None = Field(default=None, ge=0, le=256)  # None: by the device and the cores
+    memory_mb: int = Field(default=USUAL_MEMORY_MB, ge=1)  # for decoded pictures
 
 
 class Keypoints(Section):
@@ -77,6 +84,7 @@ class Recipe(Section):
     label_fraction: float = Field(default=1.0, gt=0, le=1)  # of the training pictures, by `seed`
     network: str = ""  # a backbone's name; empty for that of `start`, or the shipped one's
     start: str = "auto"  # auto, scratch, shipped, timm, timm:NAME, or a bundle, run or checkpoint
+    teacher: str = ""  # a keypoint run or checkpoint, whose answers are imitated beside the labels
     use_shipped: bool = True  # False refuses the shipped weights and shape, which are for research
     freeze_percent: float = Field(default=0.0, ge=0, le=100)  # of the backbone, from its input on
     keypoints: Keypoints = Keypoints()
@@ -90,6 +98,7 @@ class Recipe(Section):
     seed: int = Field(default=0, ge=0)
     optimizer: Optimizer = Optimizer()
     augmentation: Augmentation = Augmentation()
+    loading: Loading = Loading()
     mixed_precision: bool = True
     compile: bool = False
     weight_averaging: float = Field(
@@ -125,6 +134,12 @@ class Recipe(Section):
         return self
 
     @model_validator(mode="after")
+    def _only_keypoints_have_teachers(self) -> "Recipe":
+        if self.teacher and self.task != "keypoints":
+            raise ValueError(f"teacher: it serves the keypoints task, not {self.task}")
+        return self
+
+    @model_validator(mode="after")
     def _labels_suit_the_task(self) -> "Recipe":
         for spec in () if self.task in PRETRAINING_TASKS else self.datasets_as_read():
             has_classes = spec.format == "class_labels"
@@ -135,7 +150,7 @@ class Recipe(Section):
     @property
     def backbones(self) -> tuple[str, ...]:
         """Those that the task can have."""
-        own = {"detector": DETECTOR_BACKBONES, "keypoints": KEYPOINT_BACKBONES}
+        own = {"detector": DETECTOR_BACKBONES, "keypoints": (*KEYPOINT_BACKBONES, TRANSFORMER)}
         return own.get(self.task, TRUNKS)
 
     def datasets_as_read(self) -> list[DatasetSpec]:

@@ -15,7 +15,7 @@ from vehicle_keypoints.core.errors import InputError, reading
 from vehicle_keypoints.core.memory import keep_large_blocks
 from vehicle_keypoints.core.schema import CLASSES, Schema
 from vehicle_keypoints.core.windows import Size
-from vehicle_keypoints.networks.backbones import HRNETS
+from vehicle_keypoints.networks.backbones import HRNETS, TRANSFORMER
 from vehicle_keypoints_training import checkpoints, datasets, devices, loop, schemas, shapes
 from vehicle_keypoints_training.datasets import Dataset
 from vehicle_keypoints_training.datasets.fraction import stratified_fraction
@@ -29,6 +29,7 @@ from vehicle_keypoints_training.starts import Start, find_start
 from vehicle_keypoints_training.tasks.base import Task, count_vehicles
 from vehicle_keypoints_training.tasks.classification import ClassificationTask
 from vehicle_keypoints_training.tasks.detector import DetectorTask
+from vehicle_keypoints_training.tasks.keypoint_teacher import KeypointTeacher
 from vehicle_keypoints_training.tasks.keypoints import KeypointTask
 from vehicle_keypoints_training.tasks.picture_task import PictureTask
 from vehicle_keypoints_training.tasks.pretraining.distillation import DistillationTask
@@ -118,6 +119,10 @@ def plan(recipe: Recipe, loaded: list[Dataset], start: Start) -> dict[str, Any]:
         raise InputError(
             "freeze_percent: the run starts from scratch, so set start to a run or timm"
         )
+    if recipe.freeze_percent and start.backbone == TRANSFORMER:
+        raise InputError(
+            f"freeze_percent counts convolutions: for {TRANSFORMER}, use optimizer.trunk_rate_share"
+        )
     data = [
         *start.data,
         *(
@@ -154,6 +159,11 @@ def plan(recipe: Recipe, loaded: list[Dataset], start: Start) -> dict[str, Any]:
         facts["schema"] = asdict(schema)
         facts["shapes"] = found and {label: asdict(shape) for label, shape in found.items()}
         _say_of_flipping(recipe, schema)
+    if recipe.teacher:
+        inherited = KeypointTeacher(recipe.teacher, facts).data
+        if not recipe.use_shipped and any(each.get("shipped") for each in inherited):
+            raise InputError("teacher: it comes from the shipped models, and use_shipped is false")
+        data += inherited
     if recipe.task in _PICTURE_TASKS:
         facts |= _PICTURE_TASKS[recipe.task].plan(recipe, loaded, facts["input_size"])
         facts["architecture"]["backbone"] = start.backbone
@@ -182,7 +192,7 @@ def recipe_of(facts: Mapping[str, Any]) -> Recipe:
 def _input_size(recipe: Recipe, start: Start) -> Size:
     size = recipe.input_size or start.input_size
     if recipe.task in NETWORKS:
-        is_large = recipe.task == "keypoints" and start.backbone != "hrnet_tiny"
+        is_large = recipe.task == "keypoints" and start.backbone not in ("hrnet_tiny", TRANSFORMER)
         return size or (_LARGE_CROP if is_large else _INPUT_SIZES[recipe.task])
     side_px = _PICTURE_SIDES_PX.get(start.backbone, _LARGE_PICTURE_SIDE_PX)
     size, step_px = size or (side_px, side_px), _HRNET_SIDE_STEPS_PX.get(start.backbone, 1)
@@ -216,7 +226,7 @@ def _stored_facts(recipe: Recipe, run: Path) -> dict[str, Any]:
     with reading(run / checkpoints.LAST):
         stored = Recipe.checked(facts["recipe"])
     # These carry a run on. Anything else would overwrite it with another.
-    free = ("epochs", "compile")
+    free = ("epochs", "compile", "loading")
     changed = [
         name for name, value in recipe if value != getattr(stored, name) and name not in free
     ]

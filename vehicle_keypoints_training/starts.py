@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from vehicle_keypoints.core.bundle import MANIFEST, NETWORKS, load_bundle
 from vehicle_keypoints.core.errors import InputError, reading
-from vehicle_keypoints.networks.backbones import HRNETS, RESNETS
+from vehicle_keypoints.networks.backbones import HRNETS, RESNETS, TRANSFORMER, TRANSFORMER_IN_TIMM
 from vehicle_keypoints_training import checkpoints
 from vehicle_keypoints_training.recipe import PRETRAINING_TASKS, Recipe
 
@@ -19,6 +19,8 @@ _TINY = {"detector": "resnet_tiny", "keypoints": "hrnet_tiny"}
 _USUAL_BACKBONES = {**_TINY, "classification": "resnet18"}
 _SMALL_DATASET_VEHICLES = 50_000
 _IMAGENET = {"name": "ImageNet", "licence": "non-commercial research", "credit": "Deng et al. 2009"}
+_DINOV2 = {"name": "DINOv2", "licence": "Apache-2.0", "credit": "Oquab et al. 2023"}
+_IN_TIMM = (*HRNETS, *RESNETS, TRANSFORMER)
 _PER_POINT = ("heatmaps.", "anchor_heatmaps.", "point_from_summary.")
 
 
@@ -87,7 +89,7 @@ def _usual_start(recipe: Recipe, backbone: str, vehicles: int) -> str:
     is_small = vehicles < _SMALL_DATASET_VEHICLES
     if recipe.task in PRETRAINING_TASKS or not (recipe.use_shipped and is_small):
         return "scratch"
-    if backbone in (*HRNETS, *RESNETS):
+    if backbone in _IN_TIMM:
         return "timm"
     return "shipped" if recipe.task in NETWORKS else "scratch"
 
@@ -133,15 +135,18 @@ def _from_timm(name: str, recipe: Recipe) -> Start:
     import timm
 
     backbone = name.partition(".")[0]
-    if backbone not in (*HRNETS, *RESNETS) or recipe.network not in ("", backbone):
+    is_known = backbone in _IN_TIMM and backbone in recipe.backbones
+    if not is_known or recipe.network not in ("", backbone):
         raise InputError(f"start: timm has no weights {name!r} for the network {recipe.network!r}")
     try:
-        weights: dict[str, Any] = timm.create_model(name, pretrained=True).state_dict()
+        model = timm.create_model(name.replace(TRANSFORMER, TRANSFORMER_IN_TIMM), pretrained=True)
     except Exception as error:  # The hub's client has many errors of its own.
         raise InputError(
             f"timm's weights for {name} could not be fetched ({type(error).__name__}): "
             "go online, or set start=scratch"
         ) from error
-    weights["conv1.weight"] = weights["conv1.weight"].flip(1)  # Our pixels are BGR.
+    first, data = ("patch_embed.proj", _DINOV2) if backbone == TRANSFORMER else ("conv1", _IMAGENET)
+    weights: dict[str, Any] = model.state_dict()
+    weights[f"{first}.weight"] = weights[f"{first}.weight"].flip(1)  # Our pixels are BGR.
     tensors = {f"backbone.timm.{key}": tensor for key, tensor in weights.items()}
-    return Start(f"timm:{name}", backbone, tensors, data=[_IMAGENET])
+    return Start(f"timm:{name}", backbone, tensors, data=[data])

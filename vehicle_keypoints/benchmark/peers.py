@@ -45,7 +45,8 @@ def peers(images: Sequence[Array], boxes: Sequence[Array], folder: Path) -> dict
     inputs = np.ascontiguousarray(np.transpose(shown, (0, 3, 1, 2)), np.float32) / 255
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        found = {**_yolo_pose(images, boxes, inputs, folder), **_yolo_hrnet(images, boxes, inputs)}
+        found = _yolo_pose_cuda(images, boxes, inputs) if torch.cuda.is_available() else {}
+        found |= _yolo_pose(images, boxes, inputs, folder) | _yolo_hrnet(images, boxes, inputs)
     torch.set_num_threads(threads)  # Ultralytics leaves torch one core short.
     return found
 
@@ -61,6 +62,10 @@ def _untrained(name: str, inputs: Array, **shape: Any) -> Any:
     model.model.args, model.model.task = arguments, model.task
     _settle_norms(model.model, torch.from_numpy(inputs))
     return model
+
+
+def _untrained_pose(inputs: Array) -> Any:
+    return _untrained("yolo26n-pose.yaml", inputs, nc=3, kpt_shape=[12, 3])
 
 
 def _settle_norms(network: torch.nn.Module, inputs: torch.Tensor) -> None:
@@ -80,7 +85,7 @@ def _yolo_pose(
     from ultralytics import YOLO
 
     size = list(inputs.shape[2:])
-    model = _untrained("yolo26n-pose.yaml", inputs, nc=3, kpt_shape=[12, 3])
+    model = _untrained_pose(inputs)
     with contextlib.ExitStack() as stack:
         stack.callback(os.chdir, Path.cwd())
         os.chdir(folder)
@@ -111,13 +116,25 @@ def _yolo_pose(
         compiled = core.compile_model(export / xml.name, "CPU", {"PERFORMANCE_HINT": "LATENCY"})
         return lambda _: compiled(inputs[:1], share_inputs=True)
 
-    def on_cuda(index: int) -> object:
-        most = max(1, len(boxes[index]))
+    return {
+        "yolo_pose_openvino": through_predict(plain),
+        "yolo_pose_openvino_network": bare(plain),
+        "yolo_pose_openvino_int8": through_predict(int8),
+        "yolo_pose_openvino_int8_network": bare(int8),
+    }
+
+
+def _yolo_pose_cuda(
+    images: Sequence[Array], boxes: Sequence[Array], inputs: Array
+) -> dict[str, Contestant]:
+    model = _untrained_pose(inputs)
+
+    def through_predict(index: int) -> object:
         found = model.predict(
             images[index],
-            imgsz=size,
+            imgsz=list(inputs.shape[2:]),
             conf=0.0,
-            max_det=most,
+            max_det=max(1, len(boxes[index])),
             device=0,
             quantize=16,
             nms=False,
@@ -125,13 +142,18 @@ def _yolo_pose(
         )
         return found[0].keypoints.data.cpu()
 
-    return {
-        **({"yolo_pose_cuda": on_cuda} if torch.cuda.is_available() else {}),
-        "yolo_pose_openvino": through_predict(plain),
-        "yolo_pose_openvino_network": bare(plain),
-        "yolo_pose_openvino_int8": through_predict(int8),
-        "yolo_pose_openvino_int8_network": bare(int8),
-    }
+    through_predict(0)  # which fuses the network, halves it and moves it to the GPU
+    network, pixels = model.predictor.model, torch.from_numpy(inputs[:1]).cuda().half()
+    graph = torch.cuda.CUDAGraph()
+    with torch.inference_mode(), torch.cuda.graph(graph):
+        network(pixels)
+
+    def bare(_: int) -> object:
+        graph.replay()
+        torch.cuda.synchronize()
+        return pixels  # The graph reads them, so they must live.
+
+    return {"yolo_pose_cuda": through_predict, "yolo_pose_cuda_network": bare}
 
 
 def _yolo_hrnet(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor, nn
+from torch.nn import functional
 
 from vehicle_keypoints.networks.hrnet import HRNet
 from vehicle_keypoints.networks.layers import conv_norm_relu, residual_blocks, stem
@@ -13,6 +14,8 @@ HRNETS = ("hrnet_w18_small", "hrnet_w18_small_v2", "hrnet_w18", "hrnet_w32", "hr
 RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
 KEYPOINT_BACKBONES = ("hrnet_tiny", *HRNETS, *RESNETS)
 DETECTOR_BACKBONES = ("resnet_tiny", *RESNETS)
+TRANSFORMER = "dinov2_small"  # for keypoints alone
+TRANSFORMER_IN_TIMM = "vit_small_patch14_dinov2"
 _DECONVOLUTION_WIDTH = 256
 
 
@@ -54,11 +57,7 @@ class SimpleBaseline(TimmTrunk):
 
     def __init__(self, name: str) -> None:
         super().__init__(name, (4,))
-        layers: list[nn.Module] = []
-        for inputs in (self.widths[0], _DECONVOLUTION_WIDTH, _DECONVOLUTION_WIDTH):
-            layers.append(nn.ConvTranspose2d(inputs, _DECONVOLUTION_WIDTH, 4, 2, 1, bias=False))
-            layers += [nn.BatchNorm2d(_DECONVOLUTION_WIDTH), nn.ReLU(inplace=True)]
-        self.deconvolutions = nn.Sequential(*layers)
+        self.deconvolutions = _doublings(self.widths[0], 3)
         self.widths = [_DECONVOLUTION_WIDTH, *self.widths]
 
     def forward(self, image: Tensor) -> list[Tensor]:
@@ -66,9 +65,42 @@ class SimpleBaseline(TimmTrunk):
         return [self.deconvolutions(coarse), coarse]
 
 
+class Transformer(nn.Module):
+    """DINOv2's ViT-S (Oquab et al. 2023), on a crop enlarged to a patch for each 8 pixels."""
+
+    side_step_px = 8
+
+    def __init__(self) -> None:
+        import timm
+
+        super().__init__()
+        self.timm: Any = timm.create_model(
+            TRANSFORMER_IN_TIMM, dynamic_img_size=True, drop_path_rate=0.1
+        )
+        self.deconvolutions = _doublings(self.timm.embed_dim, 1)
+        self.widths = [_DECONVOLUTION_WIDTH, self.timm.embed_dim]
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        grid = [side // self.side_step_px for side in image.shape[2:]]
+        size = [count * self.timm.patch_embed.patch_size[0] for count in grid]
+        tokens = self.timm.forward_features(functional.interpolate(image, size, mode="bilinear"))
+        coarse = tokens[:, self.timm.num_prefix_tokens :].unflatten(1, grid).permute(0, 3, 1, 2)
+        return [self.deconvolutions(coarse), coarse]
+
+
+def _doublings(width: int, count: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for inputs in [width] + [_DECONVOLUTION_WIDTH] * (count - 1):
+        layers.append(nn.ConvTranspose2d(inputs, _DECONVOLUTION_WIDTH, 4, 2, 1, bias=False))
+        layers += [nn.BatchNorm2d(_DECONVOLUTION_WIDTH), nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers)
+
+
 def keypoint_backbone(name: str, **options: Any) -> Any:
     """Its finest map is at stride 4."""
-    _check(name, KEYPOINT_BACKBONES)
+    _check(name, (*KEYPOINT_BACKBONES, TRANSFORMER))
+    if name == TRANSFORMER:
+        return Transformer()
     if name == "hrnet_tiny":
         return HRNet(**options)
     return SimpleBaseline(name) if name in RESNETS else TimmTrunk(name, (1, 4), feature_location="")

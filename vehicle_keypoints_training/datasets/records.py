@@ -5,13 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from cachetools import LRUCache, cached
 
 from vehicle_keypoints.core.arrays import Array
-from vehicle_keypoints.core.images import read_image
 from vehicle_keypoints.core.schema import Schema
-
-_CACHE_BYTES = 2 << 30
+from vehicle_keypoints_training.datasets.decoded import DECODED
 
 
 @dataclass(frozen=True)
@@ -46,15 +43,10 @@ class Picture:
     is_cutout: bool = False  # a tight crop of one vehicle, with no scene around it
 
     def pixels(self) -> Array:
-        return _cached_image(self.source) if isinstance(self.source, Path) else self.source
+        return DECODED.get(self.source) if isinstance(self.source, Path) else self.source
 
     def boxes(self) -> Array:
         return np.array([vehicle.box for vehicle in self.vehicles]).reshape(-1, 4)
-
-
-@cached(LRUCache(_CACHE_BYTES, getsizeof=lambda image: image.nbytes))
-def _cached_image(path: Path) -> Array:
-    return read_image(path)
 
 
 @dataclass

@@ -1,13 +1,12 @@
 # What rotation saves in labels on CIFAR-10, beside the figures of Camacho's 2020 thesis.
-# It is cut to about two hours on one core, so it trains far less than the thesis did.
+# It wants a GPU.
 recipe:
   task: classification
   network: resnet32
   start: scratch
   input_size: [32, 32]
-  samples_per_epoch: 19200
-  batch_size: 64
-  compile: true
+  samples_per_epoch: 96000
+  batch_size: 256
   augmentation: {shift: 0.08, rotation_deg: 0, scale: 0, occlusion: 0.3, blur: 0, colour: 0.4}
   datasets:
     - name: cifar10
@@ -17,12 +16,12 @@ recipe:
       credit: Krizhevsky 2009
       validation_fraction: 0.04
 pretraining:
-  rotation on the tenth: {task: rotation, label_fraction: 0.1, epochs: 5, optimizer.learning_rate: 0.005}
-  rotation: {task: rotation, epochs: 40, optimizer.learning_rate: 0.005}
+  rotation on the tenth: {task: rotation, label_fraction: 0.1, epochs: 2, optimizer.learning_rate: 0.008}
+  rotation: {task: rotation, epochs: 14, optimizer.learning_rate: 0.008}
 set:
   label_fraction: 0.1
-  epochs: 8
-  optimizer: {learning_rate: 0.004, weight_decay: 0.1}
+  epochs: 4
+  optimizer: {learning_rate: 0.008, weight_decay: 0.1}
   classification.label_smoothing: 0.15
   augmentation: {shift: 0.08, rotation_deg: 10, scale: 0.18, occlusion: 0.45, blur: 0, colour: 0.7}
 arms:

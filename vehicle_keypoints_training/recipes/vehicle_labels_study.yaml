@@ -1,11 +1,11 @@
-# What each kind of pre-training saves in keypoint labels. It takes about two hours on one core.
+# What each kind of pre-training saves in keypoint labels. It wants a GPU.
 # hrnet_tiny has no ImageNet weights, so no arm starts from them.
 recipe:
   network: hrnet_tiny
   start: scratch
   input_size: [96, 64]
-  samples_per_epoch: 9600
-  compile: true
+  samples_per_epoch: 32000
+  batch_size: 128
   keypoints: {shape: none}
   datasets:
     - name: stanford_cars3d
@@ -14,13 +14,13 @@ recipe:
       licence: research use
       credit: Krause et al. 2013; poses by Wang et al. 2018
       validation_fraction: 0.06
-# The last three get about the same time. Distillation spends a third of it in the teacher.
+# The last three see as many pictures as each other.
 pretraining:
-  rotation on the tenth: {task: rotation, input_size: [64, 64], label_fraction: 0.1, epochs: 5}
-  rotation: {task: rotation, input_size: [64, 64], epochs: 20}
-  moco: {task: moco, epochs: 12, batch_size: 64}
-  distillation: {task: distillation, epochs: 14}
-set: {label_fraction: 0.1, epochs: 8, optimizer.learning_rate: 0.004}
+  rotation on the tenth: {task: rotation, input_size: [64, 64], label_fraction: 0.1, epochs: 2}
+  rotation: {task: rotation, input_size: [64, 64], epochs: 8, batch_size: 256}
+  moco: {task: moco, epochs: 8, batch_size: 256}
+  distillation: {task: distillation, epochs: 8, batch_size: 256}
+set: {label_fraction: 0.1, epochs: 4, optimizer.learning_rate: 0.005}
 arms:
   all labels: {label_fraction: 1}
   a tenth: {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,8 @@ from vehicle_keypoints_training.tasks.base import (
     pick_weighted,
     weighted_score,
 )
-from vehicle_keypoints_training.tasks.keypoint_losses import keypoint_losses
+from vehicle_keypoints_training.tasks.keypoint_losses import imitation_losses, keypoint_losses
+from vehicle_keypoints_training.tasks.keypoint_teacher import KeypointTeacher
 
 _EMPTY_CROP_CHANCE = 0.12
 _EMPTY_AT_SIDE_CHANCE = 0.35
@@ -186,7 +188,17 @@ class KeypointTask(Task):
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         assert isinstance(network, KeypointNetwork)
-        return keypoint_losses(network.estimates(normalise(batch["pixels"])), batch)
+        image = normalise(batch["pixels"])
+        found = network.estimates(image)
+        losses = keypoint_losses(found, batch)
+        if self.recipe.teacher:
+            losses |= imitation_losses(found, self._teacher.estimates(image), batch)
+        return losses
+
+    @cached_property
+    def _teacher(self) -> KeypointTeacher:
+        """Loaded late, so that a finished run exports without it."""
+        return KeypointTeacher(self.recipe.teacher, self.facts)
 
     def validate(self, run: Runner) -> dict[str, float]:
         metrics: dict[str, float] = {}
