@@ -1,7 +1,7 @@
 """Trunks by name. Each gives a list of feature maps, finest first, and states their `widths`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -77,8 +77,9 @@ class Transformer(nn.Module):
         self.timm: Any = timm.create_model(
             TRANSFORMER_IN_TIMM, dynamic_img_size=True, drop_path_rate=0.1
         )
-        self.deconvolutions = _doublings(self.timm.embed_dim, 1)
-        self.widths = [_DECONVOLUTION_WIDTH, self.timm.embed_dim]
+        width = cast(int, self.timm.embed_dim)
+        self.deconvolutions = _doublings(width, 1)
+        self.widths = [_DECONVOLUTION_WIDTH, width]
 
     def forward(self, image: Tensor) -> list[Tensor]:
         grid = [side // self.side_step_px for side in image.shape[2:]]
