@@ -27,6 +27,8 @@ def why_unavailable(name: str) -> str | None:
         return "torch and safetensors are not installed (the `train` or `tensorrt` extra)"
     if name == "tensorrt" and not _has_cuda():
         return "torch finds no CUDA GPU"
+    if name == "tensorrt" and not find_spec("tensorrt") and not _suits_rtx():
+        return "TensorRT-RTX does not support this GPU, which needs TensorRT itself"
     return None
 
 
@@ -49,6 +51,11 @@ def load_backend(settings: ModelSettings | None = None) -> Backend:
     )
     _log.info("Back end: %s", backend.description)
     return backend
+
+
+def _suits_rtx() -> bool:
+    major, minor = importlib.import_module("torch").cuda.get_device_capability()
+    return hasattr(importlib.import_module("tensorrt_rtx").ComputeCapability, f"SM{major}{minor}")
 
 
 def _has_cuda() -> bool:
