@@ -31,7 +31,7 @@
   <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
-  <!-- onnx and the inference runtime come from pip or JetPack: see docs/install.md. -->
+  <!-- numba, onnx and the inference runtime come from pip or JetPack: see docs/install.md. -->
 
   <test_depend>python3-pytest</test_depend>
 

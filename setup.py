@@ -33,6 +33,7 @@ setup(
     install_requires=[
         "av>=14.1",
         "lz4",
+        "numba>=0.57",
         "numpy>=1.21,<3",
         "onnx>=1.14",
         "opencv-python-headless>=4.5,<6",

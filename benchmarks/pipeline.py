@@ -32,15 +32,17 @@ def car_park(size, count):
 
 class WithTrueBoxes:
     def __init__(self, backend, boxes):
-        self._backend, self._boxes = backend, boxes
+        self._backend, self._boxes, self._rows = backend, boxes, None
 
     def __getattr__(self, name):
         return getattr(self._backend, name)
 
     def detect(self, window, size):
         self._backend.detect(window, size)
-        corners = windows.from_frame(window, self._boxes.reshape(-1, 2)).reshape(-1, 4)
-        return np.c_[corners, np.tile([1, 1, 0, 0], (len(corners), 1))]
+        if self._rows is None:
+            corners = windows.from_frame(window, self._boxes.reshape(-1, 2)).reshape(-1, 4)
+            self._rows = np.c_[corners, np.tile([1, 1, 0, 0], (len(corners), 1))]
+        return self._rows
 
 
 def median_ms(backend, size, count, cameras=1):

@@ -16,4 +16,7 @@ def test_conversions_are_scipys(seed, angle):
     np.testing.assert_allclose(rotations.from_vectors(vectors), wanted, atol=1e-9)
     quaternions = rotations.to_quaternions(wanted)
     np.testing.assert_allclose(np.linalg.norm(quaternions, axis=-1), 1)
-    np.testing.assert_allclose(Rotation.from_quat(quaternions).as_matrix(), wanted, atol=1e-4)
+    np.testing.assert_allclose(Rotation.from_quat(quaternions).as_matrix(), wanted, atol=1e-9)
+    assert (quaternions[:, 3] >= 0).all()
+    again = rotations.from_vectors(rotations.to_vectors(wanted))
+    np.testing.assert_allclose(again, wanted, atol=1e-9)

@@ -1,5 +1,6 @@
 """`engine build`: fills the engine cache, so that the node starts at once."""
 
+import importlib
 from argparse import Namespace
 from dataclasses import replace
 
@@ -10,4 +11,5 @@ from vehicle_keypoints.core.settings import ModelSettings
 
 def main(arguments: Namespace) -> None:
     load_backend(replace(ModelSettings.read(vars(arguments)), backend="tensorrt"))
+    importlib.import_module("vehicle_keypoints.core.pipeline")  # It compiles the pose fit.
     print(f"The engines pass the bundle's self-check, and are cached in {cache_folder()}")

@@ -58,8 +58,9 @@ class Camera:
             ideal = sideways / radius * np.arctan2(radius, depth)
         else:
             ideal = sideways / np.where(depth > 1e-6, depth, np.nan)
-        distorted = self._distort(ideal)
+        distorted = ideal
         if self.distortion.any():  # Far off axis, the polynomial folds back into the picture.
+            distorted = self._distort(ideal)
             is_unfolded = np.abs(self._undistort(distorted) - ideal).max(-1, keepdims=True) < 1e-3
             distorted = np.where(is_unfolded, distorted, np.nan)
         return distorted @ self.matrix[:2, :2].T + self.matrix[:2, 2]
@@ -81,7 +82,7 @@ class Camera:
         return np.linalg.inv(self.matrix[:2, :2]).T
 
     def _distort(self, ideal: Array) -> Array:
-        coefficients = np.r_[self.distortion, np.zeros(8)]
+        coefficients = [*self.distortion.tolist(), *[0.0] * 8]
         r2 = (ideal**2).sum(-1, keepdims=True)
         if self.model == "equidistant":
             k1, k2, k3, k4 = coefficients[:4]

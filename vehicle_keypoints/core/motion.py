@@ -6,6 +6,7 @@ import numpy as np
 
 from vehicle_keypoints.core import rotations
 from vehicle_keypoints.core.arrays import Array
+from vehicle_keypoints.core.covariances import inverses, squared_distances
 from vehicle_keypoints.core.poses import Poses, transposed
 
 STATE = np.dtype(
@@ -52,10 +53,9 @@ def predict(states: Array, elapsed_s: float) -> None:
 
 def surprises(states: Array, seen: Poses) -> Array:
     """(poses, states) squared Mahalanobis distances; 0 for a state that has no pose yet."""
-    offsets = (seen.position_m[:, None] - states["mean"][:, :3])[..., None]
     swings_m2 = _SWING_RAD**2 * (seen.sight_m**2).sum(1)[:, None, None]
-    spreads = (_noise(seen) + _EYE * swings_m2)[:, None] + states["covariance"][:, :3, :3]
-    distances = (offsets * np.linalg.solve(spreads, offsets)).sum((2, 3))
+    noise = _noise(seen) + _EYE * swings_m2
+    distances = squared_distances(seen.position_m, noise, states["mean"], states["covariance"])
     return distances * (states["sightings"] > 0)
 
 
@@ -116,10 +116,10 @@ def _correct_position(states: Array, position_m: Array, noise: Array, is_new: Ar
     mean, covariance = states["mean"], states["covariance"]
     offset = (position_m - mean[:, :3])[..., None]
     spread = covariance[:, :3, :3] + noise
-    surprise = (offset * np.linalg.solve(spread, offset)).sum(1, keepdims=True)
+    surprise = (offset * (inverses(spread) @ offset)).sum(1, keepdims=True)
     # A wild measurement counts for less, rather than throwing the velocity.
     spread = spread + noise * np.maximum(surprise / SURPRISE_GATE - 1, 0)
-    gain = transposed(np.linalg.solve(spread, covariance[:, :3]))
+    gain = covariance[:, :, :3] @ inverses(spread)
     mean += (gain @ offset)[..., 0]
     covariance -= gain @ covariance[:, :3]
     covariance[:] = (covariance + transposed(covariance)) / 2
@@ -139,7 +139,7 @@ def _correct_rotation(states: Array, seen: Poses, is_new: Array) -> None:
     votes = states["front_votes"] + np.where(agrees, sureness, -sureness)
     aligned = np.where(agrees[:, None, None], seen.rotation, seen.rotation @ _HALF_TURN)
     turn = rotations.to_vectors(aligned @ transposed(rotation))[..., None]
-    gain = transposed(np.linalg.solve(covariance + noise, covariance))
+    gain = covariance @ inverses(covariance + noise)
     rotation[:] = rotations.from_vectors((gain @ turn)[..., 0]) @ rotation
     covariance -= gain @ covariance
     covariance[:] = (covariance + transposed(covariance)) / 2

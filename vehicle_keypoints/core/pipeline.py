@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -115,14 +115,18 @@ class Pipeline:
         watch.lap("track")
 
         measured: Sequence[Pose | None] = [None] * len(rows)
-        if poses is not None and len(rows):
-            measured = _as_results(poses[rows], target.from_camera)
+        places_m: Iterable[Array | None] = [None] * len(rows)
         smoothed = measured
         to_target = target.from_camera @ tracking.from_camera.inverse()
         to_camera = target.from_camera.inverse()
-        if motions is not None:
-            smoothed = _as_results(motions.poses, to_target, motions)
-        vehicles = self._vehicles(seen, rows, ids, smoothed, measured)
+        if poses is not None and self._priors and len(rows):
+            best, to_reported = poses[rows], target.from_camera
+            measured = smoothed = _as_results(best, to_reported)
+            if motions is not None:
+                best, to_reported = motions.poses, to_target
+                smoothed = _as_results(best, to_reported, motions)
+            places_m = to_reported.apply(best.place(self._priors.points[seen.classes[rows]]))
+        vehicles = self._vehicles(seen, rows, ids, smoothed, measured, places_m)
         if camera and stamp_ns is not None:
             vehicles += self._leaving(seen.boxes[rows], camera, frame_size, to_target, to_camera)
             del vehicles[settings.max_vehicles :]
@@ -213,15 +217,14 @@ class Pipeline:
         ids: Sequence[int | None],
         smoothed: Sequence[Pose | None],
         measured: Sequence[Pose | None],
+        places_m: Iterable[Array | None],
     ) -> list[Vehicle]:
         sigmas_px = lengths(seen.sigmas_px) / 2**0.5
         tolerance_px = 0.1 * box_math.sizes(seen.boxes).max(-1, keepdims=True)
         scores = 1 - np.exp(-0.5 * (tolerance_px / sigmas_px) ** 2)
         vehicles = []
-        for row, track_id, pose, unsmoothed in zip(rows, ids, smoothed, measured, strict=True):
-            positions_m = None
-            if pose and self._priors:
-                positions_m = pose.place(self._priors.points[seen.classes[row]])
+        columns = zip(rows.tolist(), ids, smoothed, measured, places_m, strict=True)
+        for row, track_id, pose, unsmoothed, positions_m in columns:
             keypoints = Keypoints(
                 seen.points_px[row], sigmas_px[row], scores[row], seen.visible[row], positions_m
             )

@@ -29,6 +29,11 @@ class Poses:
         for name, column in vars(self).items():
             column[rows] = getattr(other, name)
 
+    def place(self, fractions: Array) -> Array:
+        """(N, K, 3): as `Cuboid.place`, for each vehicle."""
+        turned_m = (fractions * self.size_m[:, None]) @ transposed(self.rotation)
+        return turned_m + self.position_m[:, None]
+
     def transformed(self, transform: Transform) -> "Poses":
         if transform is IDENTITY:
             return self

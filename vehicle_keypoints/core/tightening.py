@@ -6,7 +6,7 @@ from vehicle_keypoints.core import boxes as box_math
 from vehicle_keypoints.core.arrays import Array
 from vehicle_keypoints.core.camera import Camera
 from vehicle_keypoints.core.cuboids import CORNERS
-from vehicle_keypoints.core.poses import UNKNOWN_ANGLE_VARIANCE, Poses, transposed
+from vehicle_keypoints.core.poses import UNKNOWN_ANGLE_VARIANCE, Poses
 from vehicle_keypoints.core.windows import Size
 
 _LEAST_AGREEMENT_IOU = 0.4  # Below it, the fit is likelier to be wrong than the detector.
@@ -14,8 +14,7 @@ _LEAST_AGREEMENT_IOU = 0.4  # Below it, the fit is likelier to be wrong than the
 
 def tightened(boxes: Array, poses: Poses, camera: Camera, frame_size: Size) -> Array:
     """Moves each box halfway to the one around its cuboid, which is in the optical frame."""
-    turned_m = (CORNERS * poses.size_m[:, None]) @ transposed(poses.rotation)
-    corners_px = camera.project(turned_m + poses.position_m[:, None]) + 0.5
+    corners_px = camera.project(poses.place(CORNERS)) + 0.5
     around = box_math.clip(box_math.enclosing(corners_px), *frame_size)
     agrees = box_math.ious(boxes, around).diagonal() > _LEAST_AGREEMENT_IOU  # never, if NaN
     has_heading = poses.covariance[:, 3:, 3:].trace(0, 1, 2) < UNKNOWN_ANGLE_VARIANCE
