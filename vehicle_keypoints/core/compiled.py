@@ -17,7 +17,8 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "con
 
 def helper(function: Function) -> Function:
     """For a function that only compiled ones call. Their cache watches their own file alone."""
-    return cast(Function, numba.njit(function, **(_OPTIONS | {"no_cpython_wrapper": True})))
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(function, **options))
 
 
 def compiled(*dimensions: int) -> Callable[[Function], Function]:
