@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from vehicle_keypoints.core import lenses
 from vehicle_keypoints.core.arrays import Array, lengths
 from vehicle_keypoints.core.windows import Size
 
 _COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
-_NEWTON_STEPS = 12
-_TOLERANCE = 1e-6  # in focal lengths
 
 
 @dataclass(frozen=True)
@@ -81,38 +80,12 @@ class Camera:
     def _from_pixels(self) -> Array:
         return np.linalg.inv(self.matrix[:2, :2]).T
 
+    @cached_property
+    def _terms(self) -> Array:
+        return lenses.terms_of(self.model, self.distortion)
+
     def _distort(self, ideal: Array) -> Array:
-        coefficients = [*self.distortion.tolist(), *[0.0] * 8]
-        r2 = (ideal**2).sum(-1, keepdims=True)
-        if self.model == "equidistant":
-            k1, k2, k3, k4 = coefficients[:4]
-            return ideal * (1 + r2 * (k1 + r2 * (k2 + r2 * (k3 + r2 * k4))))
-        k1, k2, p1, p2, k3, k4, k5, k6 = coefficients[:8]
-        radial = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
-        tangential = np.array([p2, p1])
-        return ideal * (radial + 2 * (ideal @ tangential)[..., None]) + r2 * tangential
+        return lenses.distort(ideal.reshape(-1, 2), self._terms).reshape(ideal.shape)
 
     def _undistort(self, distorted: Array) -> Array:
-        """Newton's method: OpenCV's fixed-point iteration fails at the edge of a wide lens."""
-        nudge = 1e-6
-        probes = np.array([[0, 0], [nudge, 0], [0, nudge]]).reshape(
-            3, *[1] * (distorted.ndim - 1), 2
-        )
-        ideal = distorted
-        with np.errstate(all="ignore"):
-            for _ in range(_NEWTON_STEPS):
-                here, right, below = self._distort(ideal + probes)
-                error = distorted - here
-                along_x, along_y = (right - here) / nudge, (below - here) / nudge
-                determinant = _cross(along_x, along_y)
-                is_solved = np.abs(error).max(-1) < _TOLERANCE
-                if is_solved.all():
-                    break
-                step = np.stack([_cross(error, along_y), _cross(along_x, error)], -1)
-                ideal = ideal + np.clip(step / determinant[..., None], -0.5, 0.5)
-        is_valid = is_solved & (determinant > 0) & (along_x[..., 0] > 0)
-        return np.where(is_valid[..., None], ideal, np.nan)
-
-
-def _cross(first: Array, second: Array) -> Array:
-    return first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0]
+        return lenses.undistort(distorted.reshape(-1, 2), self._terms).reshape(distorted.shape)

@@ -63,15 +63,16 @@ def _planes(rays: Array, sigmas_px: Array, planes: Array) -> int:
 
 
 @helper
-def _placed(planes: Array, turned: Array, weights: Array) -> tuple[float, float, float]:
+def _placed(planes: Array, turned: Array, start: int, weights: Array) -> tuple[float, float, float]:
     """The direction and inverse depth that suit one rotation best.
 
     Errors grow with depth, so least squares would shrink it towards the camera. Solving for
     inverse depth, with each point's depth taken as the centre's, has no such pull.
     """
     xx = xy = xz = yy = yz = tx = ty = tz = tt = 0.0
-    for row in range(len(turned)):
-        x, y, z, t, w = planes[0, row], planes[1, row], planes[2, row], turned[row], weights[row]
+    for row in range(len(weights)):
+        x, y, z = planes[0, row], planes[1, row], planes[2, row]
+        t, w = turned[start, row], weights[row]
         xx, xy, xz = xx + w * x * x, xy + w * x * y, xz + w * x * z
         yy, yz = yy + w * y * y, yz + w * y * z
         tx, ty, tz, tt = tx + w * t * x, ty + w * t * y, tz + w * t * z, tt + w * t * t
@@ -103,7 +104,7 @@ def _best_start(
         for row in range(count):
             weights[row] = 1
         for _ in range(2):
-            x, y, nearness = _placed(columns, turned[start], weights)
+            x, y, nearness = _placed(columns, turned, start, weights)
             for row in range(count):
                 error = columns[0, row] * x + columns[1, row] * y + columns[2, row]
                 weights[row] = (error + turned[start, row] * nearness) ** 2 / _OUTLIER_SIGMAS**2
