@@ -6,7 +6,7 @@ from vehicle_keypoints.core.covariances import inverses, squared_distances
 
 
 def any_covariances(rng, count, size=3):
-    axes = np.linalg.qr(rng.normal(size=(count, size, size)))[0]
+    axes = np.linalg.svd(rng.normal(size=(count, size, size)))[0]
     return axes * 10 ** rng.uniform(-3, 2, (count, 1, size)) @ axes.swapaxes(1, 2)
 
 
