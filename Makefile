@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$(file < .python-version) || echo python3)
 PIP = -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test test-ros test-oldest test-gpu lint setup weights

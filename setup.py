@@ -17,7 +17,7 @@ setup(
     long_description=Path("README.md").read_text("utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0 (code); research use only (shipped weights)",
-    python_requires=">=3.10",
+    python_requires=">=3.10",  # ROS 2 Humble and JetPack 6 are tied to it.
     packages=find_packages(include=[f"{NAME}*"]),
     package_data={
         NAME: ["weights/*", "py.typed", "replay/report/page.*"],
