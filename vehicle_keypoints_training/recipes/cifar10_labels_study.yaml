@@ -1,5 +1,4 @@
 # What rotation saves in labels on CIFAR-10, beside the figures of Camacho's 2020 thesis.
-# It wants a GPU.
 recipe:
   task: classification
   network: resnet32
@@ -16,12 +15,16 @@ recipe:
       credit: Krizhevsky 2009
       validation_fraction: 0.04
 pretraining:
-  rotation on the tenth: {task: rotation, label_fraction: 0.1, epochs: 2, optimizer.learning_rate: 0.008}
-  rotation: {task: rotation, epochs: 14, optimizer.learning_rate: 0.008}
+  rotation on the tenth:
+    {task: rotation, label_fraction: 0.1, epochs: 1, samples_per_epoch: 64000, batch_size: 64,
+     optimizer.learning_rate: 0.004}
+  rotation: {task: rotation, epochs: 9, optimizer.learning_rate: 0.008}
 set:
   label_fraction: 0.1
-  epochs: 4
-  optimizer: {learning_rate: 0.008, weight_decay: 0.1}
+  epochs: 2
+  samples_per_epoch: 64000
+  batch_size: 64
+  optimizer: {learning_rate: 0.004, weight_decay: 0.1}
   classification.label_smoothing: 0.15
   augmentation: {shift: 0.08, rotation_deg: 10, scale: 0.18, occlusion: 0.45, blur: 0, colour: 0.7}
 arms:

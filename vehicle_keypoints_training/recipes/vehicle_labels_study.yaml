@@ -1,4 +1,4 @@
-# What each kind of pre-training saves in keypoint labels. It wants a GPU.
+# What each kind of pre-training saves in keypoint labels.
 # hrnet_tiny has no ImageNet weights, so no arm starts from them.
 recipe:
   network: hrnet_tiny
@@ -17,9 +17,9 @@ recipe:
 # The last three see as many pictures as each other.
 pretraining:
   rotation on the tenth: {task: rotation, input_size: [64, 64], label_fraction: 0.1, epochs: 2}
-  rotation: {task: rotation, input_size: [64, 64], epochs: 8, batch_size: 256}
-  moco: {task: moco, epochs: 8, batch_size: 256}
-  distillation: {task: distillation, epochs: 8, batch_size: 256}
+  rotation: {task: rotation, input_size: [64, 64], epochs: 6, batch_size: 256}
+  moco: {task: moco, epochs: 6, batch_size: 256}
+  distillation: {task: distillation, epochs: 6, batch_size: 256}
 set: {label_fraction: 0.1, epochs: 4, optimizer.learning_rate: 0.005}
 arms:
   all labels: {label_fraction: 1}
