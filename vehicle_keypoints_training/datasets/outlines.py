@@ -46,7 +46,7 @@ def owner(outlines: Sequence[Outline], keypoints: Mapping[str, Array], fix: str)
     def can_own(each: Outline) -> bool:
         reach = boxes.around(boxes.centres(each.box), boxes.sizes(each.box) * _REACH)
         is_free = each.meaning not in (IGNORE, SKIP) and each.keypoints.keys().isdisjoint(keypoints)
-        return is_free and boxes.contains(reach, pixels).mean() >= _LEAST_INSIDE
+        return is_free and bool(boxes.contains(reach, pixels).mean() >= _LEAST_INSIDE)
 
     found = [each for each in outlines if can_own(each)]
     if len(found) > 1:

@@ -46,7 +46,7 @@ class BundleLabeller:
         assert item.shot.image is not None
         found = self._pipelines[item.shot.name].process(item.shot.image).vehicles
         vehicles = [Annotation(v.box, v.label, labelled_points(v, self.schema)) for v in found]
-        point_doubts = [1 - each.keypoints.scores.mean() for each in found]
+        point_doubts = [1 - float(each.keypoints.scores.mean()) for each in found]
         return _proposal(vehicles, [each.score for each in found], point_doubts, self._thresholds)
 
 

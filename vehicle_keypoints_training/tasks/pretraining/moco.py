@@ -53,7 +53,7 @@ class MocoTask(PretrainingTask):
         first = second = int(rng.integers(len(track)))
         if self.recipe.moco.pairs == "track" and len(track) > 1:
             near = range(first - _FURTHEST_SIGHTINGS, first + _FURTHEST_SIGHTINGS + 1)
-            second = rng.choice([at for at in near if at != first and 0 <= at < len(track)])
+            second = int(rng.choice([at for at in near if at != first and 0 <= at < len(track)]))
         return {"pixels": self._view(track[first], rng), "key": self._view(track[second], rng)}
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
