@@ -16,13 +16,13 @@ recipe:
       validation_fraction: 0.04
 pretraining:
   rotation on the tenth:
-    {task: rotation, label_fraction: 0.1, epochs: 1, samples_per_epoch: 64000, batch_size: 64,
+    {task: rotation, label_fraction: 0.1, epochs: 1, samples_per_epoch: 48000, batch_size: 64,
      optimizer.learning_rate: 0.004}
   rotation: {task: rotation, epochs: 9, optimizer.learning_rate: 0.008}
 set:
   label_fraction: 0.1
   epochs: 2
-  samples_per_epoch: 64000
+  samples_per_epoch: 48000
   batch_size: 64
   optimizer: {learning_rate: 0.004, weight_decay: 0.1}
   classification.label_smoothing: 0.15

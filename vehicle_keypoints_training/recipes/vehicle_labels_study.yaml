@@ -14,11 +14,10 @@ recipe:
       licence: research use
       credit: Krause et al. 2013; poses by Wang et al. 2018
       validation_fraction: 0.06
-# The last three see as many pictures as each other.
 pretraining:
-  rotation on the tenth: {task: rotation, input_size: [64, 64], label_fraction: 0.1, epochs: 2}
-  rotation: {task: rotation, input_size: [64, 64], epochs: 6, batch_size: 256}
-  moco: {task: moco, epochs: 6, batch_size: 256}
+  rotation on the tenth: {task: rotation, input_size: [64, 64], label_fraction: 0.1, epochs: 1}
+  rotation: {task: rotation, input_size: [64, 64], epochs: 3, batch_size: 256}
+  moco: {task: moco, epochs: 3, batch_size: 256}
   distillation: {task: distillation, epochs: 6, batch_size: 256}
 set: {label_fraction: 0.1, epochs: 4, optimizer.learning_rate: 0.005}
 arms:
