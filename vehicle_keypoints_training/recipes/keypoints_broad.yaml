@@ -2,69 +2,58 @@
 # The model card says where the data is from.
 task: keypoints
 start: runs/first
-teacher: runs/keypoints_teacher
 input_size: [96, 64]
-epochs: 16
+epochs: 119
 seed: 2
-samples_per_epoch: 192000
-batch_size: 256
-loading: {memory_mb: 16000}
-optimizer: {name: muon, learning_rate: 0.003, weight_decay: 0.06}
-augmentation: {misframed: 0.24, half_body: 0.16, scale: 0.08, shift: 0.045, shade: 0.12, haze: 0.06}
+samples_per_epoch: 9600
+batch_size: 32
+optimizer: {name: muon, learning_rate: 0.0018, weight_decay: 0.08}
+augmentation: {misframed: 0.24, half_body: 0.16, scale: 0.08, shift: 0.045}
 datasets:
   - name: kitti_object
     format: kitti
     path: ../shared/data/kitti_object
     licence: CC BY-NC-SA 3.0
     credit: Geiger, Lenz, Stiller and Urtasun
-    weight: 0.33
+    weight: 0.35
   - name: stanford_cars3d
     format: stanford
     path: ../shared/data/stanford_cars3d
     licence: research use
     credit: Krause et al. 2013; poses by Wang et al. 2018
-    weight: 0.17
+    weight: 0.24
     validation_fraction: 0.04
   - name: car_parts
     format: car_parts
     path: ../shared/data/car_parts
     licence: none stated
     credit: Pasupa et al. 2021
-    weight: 0.15
+    weight: 0.22
   - name: generated
     format: generated
     licence: Apache-2.0
     weight: 0.025
-  # These have boxes alone. The teacher places their points.
+  # These have boxes alone. They teach what is a vehicle, and that most are larger than KITTI's.
   - name: voc2007
     format: voc
-    path: ../data/voc2007_all
+    path: ../shared/data/voc2007
     licence: research use
     credit: Everingham et al.
-    weight: 0.06
-    validation_fraction: 0.04
+    weight: 0.01
   - name: bdd100k
     format: yolo
     path: ../data/bdd100k
     licence: non-profit use
     credit: Yu et al. 2020
-    weight: 0.14
+    weight: 0.125
     mean_car_size_m: [4.65, 1.84, 1.62]  # an estimate for the USA
     validation_fraction: 0.06
-  - name: bdd100k_matched
-    format: yolo
-    path: ../data/bdd100k_matched
-    licence: non-profit use
-    credit: Yu et al. 2020
-    weight: 0.09
-    mean_car_size_m: [4.65, 1.84, 1.62]
-    validation_fraction: 0
   - name: dhaka
     format: yolo
     path: ../data/dhaka
     licence: none stated
     credit: Dhaka-AI 2020, as Ashfak Yeafi's Road Vehicle Images
-    weight: 0.04
+    weight: 0.03
     mean_car_size_m: [4.45, 1.7, 1.52]  # an estimate: mostly Japanese saloons
     validation_fraction: 0.04
     classes:

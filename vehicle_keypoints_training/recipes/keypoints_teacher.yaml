@@ -1,4 +1,4 @@
-# The network that keypoints_broad imitates. It is not shipped, and wants a GPU.
+# A teacher for keypoints_broad: add --set teacher=RUN there. It wants a GPU, and has not been run.
 task: keypoints
 network: dinov2_small
 start: timm
