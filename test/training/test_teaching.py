@@ -1,6 +1,9 @@
 """A keypoint network learns from a teacher's answers."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -90,7 +93,10 @@ def test_only_timms_layers_get_the_lower_rate(name):
 
 
 def test_loading_processes_and_memory_change_no_weight(labels, tmp_path):
-    assert fit(labels, tmp_path / "one") == 0
-    assert fit(labels, tmp_path / "two", "loading.processes=2", "loading.memory_mb=1") == 0
+    """As commands, since this process holds too many runtimes' threads to be forked."""
+    program = Path(sys.executable).with_name("vehicle-keypoints-train")
+    for name, words in {"one": [], "two": ["loading.processes=2", "loading.memory_mb=1"]}.items():
+        command = [program, "fit", labels, "--output", tmp_path / name, "--epochs", "1"]
+        subprocess.run([*command, *QUICK, *words], check=True, timeout=300)
     one, two = (checkpoints.read(tmp_path / n / checkpoints.LAST)[0] for n in ("one", "two"))
     torch.testing.assert_close(one, two, rtol=0, atol=0)

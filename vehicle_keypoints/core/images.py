@@ -2,6 +2,7 @@
 
 import io
 import re
+import threading
 import warnings
 from pathlib import Path
 
@@ -16,6 +17,7 @@ SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", "
 MAX_PIXELS = 64_000_000
 _MAX_FILE_BYTES = 8 * MAX_PIXELS
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
+_WARNINGS_LOCK = threading.Lock()  # Threads decode at once, and the filters are the process's.
 
 
 def check_size(width: int, height: int) -> None:
@@ -30,7 +32,7 @@ def check_picture(data: bytes) -> tuple[str, tuple[int, int]]:
     if not data:
         raise ValueError("empty")
     try:  # OpenCV cannot tell a size without decoding.
-        with warnings.catch_warnings():
+        with _WARNINGS_LOCK, warnings.catch_warnings():
             warnings.simplefilter("ignore")
             header = Image.open(io.BytesIO(data), formats=_FORMATS)
     except Image.DecompressionBombError as error:

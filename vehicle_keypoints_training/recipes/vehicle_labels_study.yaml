@@ -16,10 +16,10 @@ recipe:
       validation_fraction: 0.06
 pretraining:
   rotation on the tenth: {task: rotation, input_size: [64, 64], label_fraction: 0.1, epochs: 1}
-  rotation: {task: rotation, input_size: [64, 64], epochs: 3, batch_size: 256}
+  rotation: {task: rotation, input_size: [64, 64], epochs: 3}
   moco: {task: moco, epochs: 3, batch_size: 256}
   distillation: {task: distillation, epochs: 6, batch_size: 256}
-set: {label_fraction: 0.1, epochs: 4, optimizer.learning_rate: 0.005}
+set: {label_fraction: 0.1, epochs: 2, optimizer.learning_rate: 0.005}
 arms:
   all labels: {label_fraction: 1}
   a tenth: {}
