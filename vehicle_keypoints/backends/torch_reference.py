@@ -5,7 +5,6 @@ import torch
 from vehicle_keypoints.backends.device import DeviceBackend
 from vehicle_keypoints.core.bundle import NETWORKS, Bundle
 from vehicle_keypoints.core.settings import ModelSettings
-from vehicle_keypoints.networks.fusing import fused
 from vehicle_keypoints.networks.loading import load_network
 
 
@@ -16,8 +15,6 @@ class TorchBackend(DeviceBackend):
         if settings.threads:
             torch.set_num_threads(settings.threads)
         self.networks = {each: load_network(bundle, each).to(device) for each in NETWORKS}
-        if device.type == "cuda":
-            self.networks = {name: fused(each) for name, each in self.networks.items()}
         detector, keypoints = self.networks.values()
         super().__init__(bundle, device, lambda _: detector, lambda _: keypoints)
         self.description = f"torch ({device.type.upper()}, {precision})"
