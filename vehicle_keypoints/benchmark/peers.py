@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -78,6 +79,19 @@ def _settle_norms(network: torch.nn.Module, inputs: torch.Tensor) -> None:
     network.eval()
 
 
+def _exported_to_openvino(model: Any, size: list[int], folder: Path) -> Path:
+    """By Ultralytics, except for its call of torch.jit.trace, which torch 2.16 has dropped."""
+
+    def converted(model: torch.nn.Module, im: torch.Tensor, **_: Any) -> Any:
+        return openvino.convert_model(torch.export.export(model, (im,)), input=im.shape)
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(patch("ultralytics.utils.export.openvino.torch2openvino", converted))
+        stack.callback(os.chdir, Path.cwd())
+        os.chdir(folder)
+        return Path(model.export(format="openvino", imgsz=size, device="cpu", nms=False)).resolve()
+
+
 def _yolo_pose(
     images: Sequence[Array], boxes: Sequence[Array], inputs: Array, folder: Path
 ) -> dict[str, Contestant]:
@@ -86,10 +100,7 @@ def _yolo_pose(
 
     size = list(inputs.shape[2:])
     model = _untrained_pose(inputs)
-    with contextlib.ExitStack() as stack:
-        stack.callback(os.chdir, Path.cwd())
-        os.chdir(folder)
-        plain = Path(model.export(format="openvino", imgsz=size, device="cpu", nms=False)).resolve()
+    plain = _exported_to_openvino(model, size, folder)
     (xml,) = plain.glob("*.xml")
     core = openvino.Core()
     int8 = shutil.copytree(plain, folder / "int8_openvino_model")
