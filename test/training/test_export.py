@@ -25,7 +25,7 @@ from vehicle_keypoints.core.bundle import (
 from vehicle_keypoints.core.detections import decode
 from vehicle_keypoints.core.schema import DEFAULT_SCHEMA
 from vehicle_keypoints.messages.outputs import keypoint_cloud
-from vehicle_keypoints.networks.backbones import KEYPOINT_BACKBONES
+from vehicle_keypoints.networks.backbones import KEYPOINT_BACKBONES, TRANSFORMER
 from vehicle_keypoints.networks.loading import build_network, load_network
 from vehicle_keypoints.replay.bags.types import TYPES
 from vehicle_keypoints_training import datasets
@@ -115,7 +115,7 @@ def test_a_precision_that_loses_is_left_out(moments):
     assert (checked["precisions"], checked["int8_ranges"]) == (["fp32", "fp16"], {})
 
 
-@pytest.mark.parametrize("backbone", KEYPOINT_BACKBONES[1:])
+@pytest.mark.parametrize("backbone", [*KEYPOINT_BACKBONES[1:], TRANSFORMER])
 def test_each_architecture_exports_and_compiles(backbone, tmp_path, monkeypatch):
     if backbone not in QUICK_BACKBONES and not os.environ.get("ALL_ARCHITECTURES"):
         pytest.skip("slow: set ALL_ARCHITECTURES=1")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -82,10 +83,16 @@ class Transformer(nn.Module):
         self.widths = [_DECONVOLUTION_WIDTH, width]
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        grid = [side // self.side_step_px for side in image.shape[2:]]
-        size = [count * self.timm.patch_embed.patch_size[0] for count in grid]
-        tokens = self.timm.forward_features(functional.interpolate(image, size, mode="bilinear"))
-        coarse = tokens[:, self.timm.num_prefix_tokens :].unflatten(1, grid).permute(0, 3, 1, 2)
+        from timm.layers import resample_abs_pos_embed
+
+        vit, grid = self.timm, [side // self.side_step_px for side in image.shape[2:]]
+        size = [count * vit.patch_embed.patch_size[0] for count in grid]
+        patches = vit.patch_embed(functional.interpolate(image, size, mode="bilinear"))
+        tokens = torch.cat([vit.cls_token.expand(image.shape[0], -1, -1), patches.flatten(1, 2)], 1)
+        # timm's own forward antialiases these, which TensorRT cannot.
+        places = resample_abs_pos_embed(vit.pos_embed, grid, antialias=False)
+        tokens = vit.norm(vit.blocks(tokens + places))
+        coarse = tokens[:, 1:].unflatten(1, grid).permute(0, 3, 1, 2)
         return [self.deconvolutions(coarse), coarse]
 
 
