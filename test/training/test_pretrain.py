@@ -158,15 +158,15 @@ def test_a_teacher_looks_once_and_answers_the_same(teacher):
 
 def test_moco_learns_to_match_views(tmp_path):
     rng = np.random.default_rng(0)
-    for index in range(100):
+    for index in range(500):
         paints = rng.integers(30, 226, (2, 2, 3), np.uint8)
         cv2.imwrite(str(tmp_path / f"{index}.png"), cv2.resize(paints, (32, 32)))
     words = ["--task", "moco", "--network", "resnet_tiny", "--epochs", 2, *SMALL]
-    settings = ["samples_per_epoch=160", "batch_size=16", "augmentation.colour=0.2"]
+    settings = ["samples_per_epoch=960", "batch_size=16", "augmentation.colour=0.2"]
     assert pretrain(tmp_path, tmp_path / "run", *words, *settings) == 0
-    first, last = metrics_of(tmp_path / "run")["history"]
-    assert last["loss/contrast"] < first["loss/contrast"]
-    assert last["val_accuracy"] > 0.3  # among ten
+    last = metrics_of(tmp_path / "run")["history"][-1]
+    assert last["loss/contrast"] < 2.1  # With a learning rate of nothing, it is 2.4.
+    assert last["val_accuracy"] > 0.25  # among fifty
 
 
 def test_a_pair_from_a_track_is_one_vehicle_in_two_frames(moments, tmp_path):
