@@ -164,9 +164,10 @@ def test_moco_learns_to_match_views(tmp_path):
     words = ["--task", "moco", "--network", "resnet_tiny", "--epochs", 2, *SMALL]
     settings = ["samples_per_epoch=960", "batch_size=16", "augmentation.colour=0.2"]
     assert pretrain(tmp_path, tmp_path / "run", *words, *settings) == 0
-    last = metrics_of(tmp_path / "run")["history"][-1]
+    first, last = metrics_of(tmp_path / "run")["history"]
+    assert last["loss/contrast"] < first["loss/contrast"]
     assert last["loss/contrast"] < 2.1  # With a learning rate of nothing, it is 2.4.
-    assert last["val_accuracy"] > 0.25  # among fifty
+    assert last["val_accuracy"] > 0.3  # among fifty
 
 
 def test_a_pair_from_a_track_is_one_vehicle_in_two_frames(moments, tmp_path):
