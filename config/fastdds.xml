@@ -6,7 +6,7 @@
     <transport_descriptor>
       <transport_id>large_shared_memory</transport_id>
       <type>SHM</type>
-      <segment_size>67108864</segment_size>
+      <segment_size>50331648</segment_size>  <!-- eight frames of 1080p -->
       <port_queue_capacity>4096</port_queue_capacity>
     </transport_descriptor>
     <!-- Between machines. Its buffers are the kernel's default: see net.core.rmem_default. -->

@@ -1,5 +1,7 @@
 """Lifecycle, overload, a failing back end and the ways to end."""
 
+from pathlib import Path
+
 import pytest
 import soak
 from driver import Driver, flaky, set_parameter
@@ -38,6 +40,16 @@ def test_the_lifecycle_loads_and_frees_the_models(moments, tmp_path):
             node.unplug("image", "camera_info")
             assert change(node, "cleanup")
         assert change(node, "unconfigured_shutdown")
+        assert node.interrupt() == 0
+
+
+def test_a_first_start_compiles_and_then_serves_from_a_fresh_program(
+    moments, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    with LiveNode(max_vehicles=1) as node:
+        assert len(Driver(node, moments).connect("objects").show(0, "objects").detections) == 1
+        assert "_RESTARTED" in Path(f"/proc/{node.process.pid}/environ").read_text()
         assert node.interrupt() == 0
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from vehicle_keypoints.backends.cache import cache_folder, cache_lock, read_sealed, write_sealed
 from vehicle_keypoints.core.bundle import Bundle, sha256
 from vehicle_keypoints.core.errors import InputError, reading
+from vehicle_keypoints.core.memory import release_memory
 
 # Importing openvino sends usage statistics unless its telemetry package is missing.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
@@ -67,4 +68,5 @@ def compiled_network(
         write_sealed(cache_folder() / name, compiled.export_model().getvalue())
         for old in sorted(cache_folder().glob("*.openvino"), key=os.path.getmtime)[:-_MOST_FILES]:
             old.unlink()
+    release_memory()
     return compiled

@@ -13,6 +13,7 @@ from vehicle_keypoints.core.arrays import Array
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Dividing by zero gives infinity, as in NumPy. Sums may be reordered, and NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+newly_cached: list[str] = []  # what this process had to compile, and the next will only load
 
 
 def helper(function: Function) -> Function:
@@ -48,4 +49,6 @@ def _through_cache(function: Callable[..., Any], signature: tuple[Any, ...]) -> 
         dispatcher.recompile()
         dispatcher.compile(signature)
     dispatcher.disable_compile()
+    if dispatcher.stats.cache_misses:
+        newly_cached.append(function.__name__)
     return dispatcher

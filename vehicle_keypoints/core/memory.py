@@ -1,9 +1,10 @@
 """Tunes glibc's allocator. Other C libraries lack these calls, and are left alone."""
 
 import ctypes
+import gc
 import platform
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 
 
 def keep_large_blocks() -> None:
@@ -14,6 +15,13 @@ def keep_large_blocks() -> None:
         libc.mallopt(_TRIM_THRESHOLD, 256 << 20)
 
 
+def share_one_heap() -> None:
+    """`release_memory` cannot shorten the heap that a thread otherwise gets for itself."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_ARENA_MAX, 1)
+
+
 def release_memory() -> None:
+    gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -1,6 +1,5 @@
 """The lifecycle node."""
 
-import gc
 from functools import partial
 from typing import Any
 
@@ -78,7 +77,6 @@ class VehicleKeypointsNode(LifecycleNode):
         if self._session:
             self._session.close()
             self._session, self.parameters.is_locked = None, False
-            gc.collect()
             release_memory()
 
     def _change_state_safely(self, change_state: Any, request: Any, response: Any) -> Any:

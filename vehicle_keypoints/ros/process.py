@@ -11,7 +11,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
 
 from vehicle_keypoints.core.errors import InputError
-from vehicle_keypoints.core.memory import keep_large_blocks
+from vehicle_keypoints.core.memory import keep_large_blocks, share_one_heap
 from vehicle_keypoints.ros.node import VehicleKeypointsNode
 from vehicle_keypoints.ros.worker import is_any_worker_running
 
@@ -34,6 +34,7 @@ class _ToRosLog(logging.Handler):
 def run(words: list[str]) -> None:
     """`words` are the command line, from the program's name on."""
     keep_large_blocks()
+    share_one_heap()
     # rclpy's own handlers would shut ROS down under the worker, in the middle of a frame.
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
