@@ -10,9 +10,9 @@ from vehicle_keypoints.core.files import write_atomically
 
 
 class History:
-    def __init__(self, run: Path, is_leader: bool, score_noise: float) -> None:
+    def __init__(self, run: Path, score_noise: float) -> None:
         """Under `torchrun`, only the leader's is kept up."""
-        self._run, self.is_leader = run, is_leader
+        self._run = run
         self._score_noise = score_noise
         self.epochs: list[dict[str, float]] = []
         self._conclusions: dict[str, float] = {}

@@ -29,7 +29,7 @@ def train(task: Task, network: nn.Module, run: Path, worker: Worker) -> History:
     if task.recipe.batch_size < 2 * worker.count:
         raise InputError(f"batch_size is shared by {worker.count} processes, and each needs two")
     recipe, trainer = task.recipe, _Trainer(task, network, worker)
-    history = History(run, worker.leads, task.score_noise)
+    history = History(run, task.score_noise)
     last = run / checkpoints.LAST
     if resumed := worker.from_leader(lambda: checkpoints.read(last) if last.exists() else None):
         tensors, stored = resumed

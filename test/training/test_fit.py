@@ -52,7 +52,7 @@ def test_a_killed_run_resumes_to_the_same_weights(labels, tmp_path, monkeypatch)
 
 @pytest.mark.parametrize(("noise", "epoch"), [(0.01, 1), (0.15, 3)])
 def test_an_early_epoch_must_win_by_more_than_noise(tmp_path, noise, epoch):
-    history = History(tmp_path, True, noise)
+    history = History(tmp_path, noise)
     history.epochs = [{"epoch": n + 1, "score": s} for n, s in enumerate([0.98, 0.9, 0.95, 0.6])]
     assert history.best["epoch"] == epoch
 

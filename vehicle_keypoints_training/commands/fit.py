@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from vehicle_keypoints.core.bundle import NETWORKS
-from vehicle_keypoints_training import runs
+from vehicle_keypoints_training import devices, runs
 from vehicle_keypoints_training.commands.options import recipe_of
 from vehicle_keypoints_training.recipe import PRETRAINING_TASKS, Recipe
 
@@ -15,7 +15,7 @@ def main(arguments: Namespace) -> None:
 
 def train(recipe: Recipe, run: Path) -> None:
     history = runs.fit(recipe, run)
-    if not history.is_leader:
+    if not devices.worker().leads:
         return
     best = history.best
     print(f"Best: epoch {best['epoch']}, with a validation score of {best['score']:.3f}")

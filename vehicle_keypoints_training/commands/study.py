@@ -43,7 +43,7 @@ def main(arguments: Namespace) -> int:
         except FloatingPointError:
             diverged.append(f"{run.title}, seed {run.recipe.seed}")
             continue
-        if history.is_leader:
+        if devices.worker().leads:
             standings.add(run, history.result)
             table = write_results(study, standings, folder)
     print(table, *(f"Diverged, and left out: {each}\n" for each in diverged), sep="", end="")
