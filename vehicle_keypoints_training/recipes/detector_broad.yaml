@@ -2,12 +2,12 @@
 task: detector
 start: runs/first
 input_size: [192, 160]
-epochs: 88
+epochs: 129
 seed: 1
 samples_per_epoch: 9600
 batch_size: 16
 optimizer: {name: muon, learning_rate: 0.002, weight_decay: 0.05}
-augmentation: {rotation_deg: 2.0, scale: 0.06, blur: 0.15}
+augmentation: {rotation_deg: 2.0, scale: 0.06, blur: 0.15, shade: 0.15, haze: 0.06}
 datasets:
   - name: kitti_object
     format: kitti
@@ -29,7 +29,7 @@ datasets:
     path: ../data/bdd100k
     licence: non-profit use
     credit: Yu et al. 2020
-    weight: 0.31
+    weight: 0.26
     validation_fraction: 0.06
     zoom: [0.55, 1.6]
   - name: bdd100k_matched
@@ -37,7 +37,7 @@ datasets:
     path: ../data/bdd100k_matched
     licence: non-profit use
     credit: Yu et al. 2020
-    weight: 0.1
+    weight: 0.16
     validation_fraction: 0
     zoom: [0.55, 1.6]
   - name: dhaka

@@ -3,12 +3,12 @@
 task: keypoints
 start: runs/first
 input_size: [96, 64]
-epochs: 119
+epochs: 197
 seed: 2
 samples_per_epoch: 9600
 batch_size: 32
 optimizer: {name: muon, learning_rate: 0.0018, weight_decay: 0.08}
-augmentation: {misframed: 0.24, half_body: 0.16, scale: 0.08, shift: 0.045}
+augmentation: {misframed: 0.24, half_body: 0.16, scale: 0.08, shift: 0.045, shade: 0.15, haze: 0.06}
 datasets:
   - name: kitti_object
     format: kitti
@@ -29,6 +29,13 @@ datasets:
     licence: none stated
     credit: Pasupa et al. 2021
     weight: 0.22
+  - name: nuscenes
+    format: kitti
+    path: ../data/nuscenes
+    licence: CC BY-NC-SA 4.0
+    credit: Caesar et al. 2020
+    weight: 0.11
+    validation_fraction: 0
   - name: generated
     format: generated
     licence: Apache-2.0
