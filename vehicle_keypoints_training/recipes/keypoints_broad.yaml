@@ -3,7 +3,7 @@
 task: keypoints
 start: runs/first
 input_size: [96, 64]
-epochs: 197
+epochs: 196
 seed: 2
 samples_per_epoch: 9600
 batch_size: 32
